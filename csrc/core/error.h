@@ -1,0 +1,15 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace privface {
+
+// An expected failure. The bindings and the C API translate the kind.
+struct Error : std::runtime_error {
+  enum Kind { kInput, kFormat, kEntropy, kDevice };
+  Error(Kind kind, const std::string& message) : std::runtime_error(message), kind(kind) {}
+  Kind kind;
+};
+
+}  // namespace privface

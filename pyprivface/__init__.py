@@ -1,0 +1,43 @@
+"""On-device privacy for face recognition: photo -> Capture -> Packet -> Encoder -> Signature -> Gallery."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pyprivface.errors import PrivFaceError
+
+if TYPE_CHECKING:
+    from pyprivface.capture import Capture
+    from pyprivface.encoder import Encoder
+    from pyprivface.gallery import Gallery, Match
+    from pyprivface.keys import Key, PublicKey
+    from pyprivface.packet import Packet
+    from pyprivface.profile import Profile
+    from pyprivface.release import Release
+    from pyprivface.signature import Signature
+
+__all__ = [
+    "Capture",
+    "Encoder",
+    "Gallery",
+    "Key",
+    "Match",
+    "Packet",
+    "PrivFaceError",
+    "Profile",
+    "PublicKey",
+    "Release",
+    "Signature",
+]
+
+_HOMES = {"Key": "keys", "PublicKey": "keys", "Match": "gallery"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, so that a program loads only the libraries that it needs."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pyprivface' has no attribute {name!r}")
+    return getattr(import_module(f"pyprivface.{_HOMES.get(name, name.lower())}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

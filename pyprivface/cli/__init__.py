@@ -1,0 +1,32 @@
+"""The `pyprivface` command. Each module here parses, calls and prints, and imports the rest on demand."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from pyprivface import progress
+from pyprivface.cli.options import describe
+from pyprivface.errors import PrivFaceError
+
+app = typer.Typer(
+    help="On-device privacy for face recognition. Start with `pyprivface demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # users' text stays text
+    pretty_exceptions_enable=False,  # a traceback must not print local variables
+)
+for name in ("demo", "capture", "gallery", "evaluate", "train", "export", "audit", "doctor"):
+    try:
+        import_module(f"pyprivface.cli.{name}").register(app)
+    except ModuleNotFoundError:  # TEMPORARY
+        pass
+
+
+def main() -> None:
+    progress.show()
+    try:
+        app(prog_name="pyprivface")
+    except (PrivFaceError, OSError) as error:
+        typer.echo(f"Error: {describe(error)}", err=True)
+        sys.exit(2)

@@ -1,0 +1,65 @@
+"""Sealing: libsodium's sealed box around the envelope of csrc/core/envelope.h."""
+
+import hmac
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+import nacl.exceptions
+import nacl.public
+
+from pyprivface import _native
+from pyprivface.errors import InputError, SealError
+
+if TYPE_CHECKING:
+    from pyprivface.keys import Key, PublicKey
+
+MAX_SEALED_BYTES = 1 << 22  # the largest packet has 2.4 MB
+
+
+class Kind(IntEnum):
+    COMPACT_PACKET = 0
+    DCTDP_PACKET = 1
+    SIGNATURE = 2
+
+
+def _as_bytes(data: object, name: str) -> bytes:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InputError(f"{name} must be bytes, not {type(data).__name__}.")
+    return bytes(data)
+
+
+def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: "PublicKey", challenge: bytes) -> bytes:
+    from pyprivface.keys import PublicKey
+
+    if not isinstance(public, PublicKey):
+        raise InputError(f"Seal to the matcher's public key (key.public), not to a {type(public).__name__}.")
+    envelope = _native.pack_envelope(kind, fingerprint, _as_bytes(challenge, "A challenge"), payload)
+    try:
+        return nacl.public.SealedBox(nacl.public.PublicKey(bytes(public))).encrypt(envelope)
+    except nacl.exceptions.CryptoError:
+        raise SealError("This public key is not a usable one. Copy it again from the matcher.") from None
+
+
+def unseal(data: bytes, key: "Key", challenge: bytes) -> tuple[Kind, bytes, bytes]:
+    """-> kind, fingerprint, payload."""
+    from pyprivface.keys import Key
+
+    if not isinstance(key, Key):
+        raise InputError(f"Unsealing needs the matcher's secret Key, not a {type(key).__name__}.")
+    data = _as_bytes(data, "Sealed data")
+    if len(data) > MAX_SEALED_BYTES:
+        raise SealError(f"These {len(data):,} bytes are more than any sealed packet or signature holds.")
+    try:
+        envelope = nacl.public.SealedBox(nacl.public.PrivateKey(key.sealing_secret)).decrypt(data)
+    except nacl.exceptions.CryptoError:
+        raise SealError(
+            "These bytes do not open with this key: they were sealed to another key, or were changed or cut "
+            "short on the way. Use the key whose public half the client holds, or capture again."
+        ) from None
+    kind, fingerprint, found, payload = _native.unpack_envelope(envelope)
+    if not hmac.compare_digest(found, _as_bytes(challenge, "A challenge")):
+        raise SealError(
+            "These bytes were sealed with another challenge, and may be a replay. Pass the challenge that "
+            "the client was given, or capture again."
+        )
+    return Kind(kind), fingerprint, payload

@@ -1,0 +1,152 @@
+"""Any face backbone as one graph: "crop" (N, 3, 112, 112), RGB from 0 to 255 -> "embedding" (N, d)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import helper, numpy_helper, version_converter
+
+from pyprivface.errors import InputError, ModelError
+from pyprivface.export import hub
+from pyprivface.export.builder import IR_VERSION, OPSET, Graph, item_shape, resampling
+from pyprivface.export.dlib import read_dlib
+from pyprivface.files import StrPath
+from pyprivface.runtime import open_session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pixels:
+    """How a backbone wants its input: (pixel - mean) / std, for pixels from 0 to 255, in its channel order.
+
+    Size, axis order and number type are read from the graph; `size` is for a graph that leaves it open.
+    """
+
+    bgr: bool = False
+    mean: float | tuple[float, ...] = 0.0
+    std: float | tuple[float, ...] = 1.0
+    size: int = 112
+
+    def __post_init__(self) -> None:
+        usable = all(np.size(v) in (1, 3) and np.isfinite(v).all() for v in (self.mean, self.std))
+        if not (usable and np.all(self.std) and 8 <= self.size <= 1024):
+            raise InputError("mean and std are one number or three, std is not 0, and size is 8 to 1024.")
+
+
+def takes_packets(model: onnx.ModelProto) -> bool:
+    """Whether this is a whole encoder, as training from scratch leaves it."""
+    return model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.INT8
+
+
+def standardise(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Leave one input and one output, at the opset that all parts of an encoder share."""
+    graph = model.graph
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in constants]  # old graphs list both
+    if len(inputs) != 1 or not graph.output:
+        raise ModelError(f"This graph has {len(inputs)} inputs. A backbone takes one image and nothing else.")
+    if foreign := {node.domain for node in graph.node} - {"", "ai.onnx"}:
+        raise ModelError(f"This graph uses operators of {min(foreign)}. Export it with standard ONNX ones.")
+    del graph.input[:], graph.output[1:], graph.value_info[:]
+    graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, IR_VERSION)
+    try:
+        model = version_converter.convert_version(model, OPSET)
+    except (RuntimeError, version_converter.ConvertError) as error:
+        raise ModelError(
+            f"This graph cannot be converted to opset {OPSET}. Export it at that one. ({error})"
+        ) from None
+    del model.graph.value_info[:]
+    return model
+
+
+def _free_batch(model: onnx.ModelProto) -> None:
+    """Rewrite the Reshape nodes through which an exporter fixed the batch size."""
+    graph = model.graph
+    batch = graph.input[0].type.tensor_type.shape.dim[0].dim_value
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    tensors |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    for node in graph.node:
+        if batch and node.op_type == "Reshape" and node.input[1] in tensors and node.input[0] not in tensors:
+            shape = numpy_helper.to_array(tensors[node.input[1]])
+            if shape.size > 1 and shape[0] == batch:
+                node.input[1] = f"{node.output[0]}/any_batch"
+                graph.initializer.append(numpy_helper.from_array(np.r_[0, shape[1:]], node.input[1]))
+                del node.attribute[:]  # without allowzero, 0 copies the input's size
+
+
+def _adapt(model: onnx.ModelProto, pixels: Pixels) -> onnx.ModelProto:
+    """Put resizing, channel order, scaling and axis order before the backbone."""
+    shape, kind = item_shape(model.graph.input[0]), model.graph.input[0].type.tensor_type.elem_type
+    if len(shape) != 3 or not {shape[0], shape[2]} & {1, 3}:
+        raise ModelError(
+            f"This graph's input has the shape {shape} for each item. A backbone takes an image."
+        )
+    channels_last = shape[0] not in (1, 3)
+    channels, *sides = np.roll(shape, channels_last)
+    height, width = (int(side) or pixels.size for side in sides)
+
+    graph = Graph()
+    x = graph.input("crop", np.float32, (3, 112, 112))
+    if channels == 1:
+        x = graph.Conv(x, np.reshape([0.299, 0.587, 0.114], (1, 3, 1, 1)))
+    elif pixels.bgr:
+        x = graph.Gather(x, [2, 1, 0], axis=1)
+    if (height, width) != (112, 112):  # a narrower input sees the middle, as 112x96 backbones expect
+        pitch = 112 / max(height, width)
+        rows, columns = (resampling(55.5 + (np.arange(n) - (n - 1) / 2) * pitch) for n in (height, width))
+        x = graph.MatMul(rows, graph.MatMul(x, columns.T))
+    if (pixels.mean, pixels.std) != (0, 1):
+        mean, std = (np.array(v, np.float32).reshape(-1, 1, 1) for v in (pixels.mean, pixels.std))
+        x = graph.Div(graph.Sub(x, mean), std)
+    if channels_last:
+        x = graph.Transpose(x, perm=[0, 2, 3, 1])
+    if kind != onnx.TensorProto.FLOAT:
+        x = graph.Cast(graph.Clip(x, 0.0, 255.0) if kind == onnx.TensorProto.UINT8 else x, to=kind)
+    x = graph.Cast(graph.Flatten(graph.call(model, x)), to=onnx.TensorProto.FLOAT)
+    return graph.model(x, "embedding", (1,))
+
+
+def _measure(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Run the graph to learn the embedding's size, and to see that faces in a batch stay apart."""
+    given = model.graph.input[0]
+    dtype = helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
+    probe = np.random.default_rng(0).integers(0, 100, (2, *item_shape(given))).astype(dtype)
+    size = model.graph.output[0].type.tensor_type.shape.dim[1]
+    size.dim_param = "size"
+    session = open_session(model)
+    try:
+        both, second = (session.run(None, {given.name: batch})[0] for batch in (probe, probe[1:]))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(
+            f"This backbone does not run on a batch. Export it with a dynamic one. ({error})"
+        ) from None
+    if both.shape != (2, second.size) or not abs(both[1:] - second).max() <= 0.01 * abs(second).max():
+        raise ModelError(
+            "This backbone mixes the faces of a batch. Export it in evaluation mode, with a dynamic batch."
+        )
+    size.dim_value = second.size
+    return model
+
+
+def _read_onnx(path: Path) -> onnx.ModelProto:
+    try:
+        return standardise(onnx.load(path, format="protobuf"))
+    except (DecodeError, onnx.checker.ValidationError, OSError) as error:
+        raise ModelError(f"{path} is neither an ONNX model nor dlib's .dat file. ({error})") from None
+
+
+def load_backbone(source: StrPath, pixels: Pixels | None = None) -> onnx.ModelProto:
+    """From a hub id, an ONNX file or dlib's .dat file. A whole encoder keeps its "packet" input."""
+    path = hub.locate(source)
+    with path.open("rb") as file:
+        if b"loss_metric" in file.read(16):
+            return read_dlib(path.read_bytes())
+    model = _read_onnx(path)
+    _free_batch(model)
+    if not takes_packets(model):
+        return _measure(_adapt(model, pixels or Pixels()))
+    graph = Graph()
+    x = graph.call(model, graph.input("packet", np.int8, item_shape(model.graph.input[0])))
+    return _measure(graph.model(x, "embedding", (1,)))

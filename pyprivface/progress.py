@@ -1,0 +1,24 @@
+"""Progress bars on standard error. A library is silent until its caller asks for them."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_shown = False
+
+
+def show(on: bool = True) -> None:
+    global _shown
+    _shown = on
+
+
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+    if not _shown:
+        return items
+    import sys
+
+    from tqdm import tqdm
+
+    interval = 0.1 if sys.stderr.isatty() else 5  # a log gets a line now and then
+    return tqdm(items, desc=label, total=total, leave=False, delay=0.5, mininterval=interval)

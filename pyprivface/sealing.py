@@ -1,0 +1,15 @@
+"""For a matcher that serves both edge and thin clients."""
+
+from typing import TYPE_CHECKING
+
+from pyprivface import envelope
+from pyprivface.packet import Packet
+from pyprivface.signature import Signature
+
+if TYPE_CHECKING:
+    from pyprivface.keys import Key
+
+
+def unseal_any(data: bytes, key: "Key", challenge: bytes = b"") -> Packet | Signature:
+    opened = envelope.unseal(data, key, challenge)
+    return (Signature if opened[0] == envelope.Kind.SIGNATURE else Packet)._from_envelope(*opened)
