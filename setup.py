@@ -38,7 +38,7 @@ def find_nvcc() -> str | None:
     nvcc = shutil.which("nvcc", path=f"{toolkit}/bin" if toolkit else None)
     if wanted == "on" and not nvcc:
         sys.exit("PYPRIVFACE_CUDA=on, but nvcc was not found. Put it on PATH or set CUDA_HOME.")
-    return None if wanted == "off" or not (SOURCES / "cuda").exists() else nvcc
+    return None if wanted == "off" else nvcc
 
 
 def cuda_architectures(nvcc: str) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyprivface import envelope
 from pyprivface.envelope import Kind
 from pyprivface.errors import FormatError, InputError
-from pyprivface.kernels import LAYOUTS
+from pyprivface.kernels import LAYOUTS, cuda
 
 if TYPE_CHECKING:
     from pyprivface.keys import Key, PublicKey
@@ -27,9 +27,7 @@ class Packet:
 
     def __post_init__(self) -> None:
         shape = getattr(self.values, "shape", ())
-        if not str(getattr(self.values, "dtype", "")).endswith("int8") or str(self.values.dtype).endswith(
-            "uint8"
-        ):
+        if cuda.dtype_name(self.values) != "int8":
             raise InputError("A packet holds int8 values, as Profile.protect returns them.")
         if len(shape) != 1 and tuple(shape) != LAYOUTS["dctdp"]:
             raise InputError(f"A packet holds one face, not the shape {shape}. Take one row of the batch.")
@@ -37,12 +35,7 @@ class Packet:
     def seal(self, public: "PublicKey", challenge: bytes = b"") -> bytes:
         """Encrypt to the matcher. With a challenge, the bytes open only for that same challenge."""
         kind = Kind.COMPACT_PACKET if self.values.ndim == 1 else Kind.DCTDP_PACKET
-        values = (
-            np.from_dlpack(self.values, device="cpu")
-            if not isinstance(self.values, np.ndarray)
-            else self.values
-        )
-        return envelope.seal(kind, self.fingerprint, values.tobytes(), public, challenge)
+        return envelope.seal(kind, self.fingerprint, cuda.to_host(self.values).tobytes(), public, challenge)
 
     @classmethod
     def unseal(cls, data: bytes, key: "Key", challenge: bytes = b"") -> Self:

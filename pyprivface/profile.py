@@ -15,7 +15,7 @@ from pyprivface import _native, budget
 from pyprivface.calibration import Statistics
 from pyprivface.errors import FormatError, InputError
 from pyprivface.files import StrPath, write_atomic
-from pyprivface.kernels import LAYOUTS, as_crops, layout_shape, thread_count
+from pyprivface.kernels import LAYOUTS, as_crops, cuda, layout_shape, thread_count
 
 SHIPPED = Path(__file__).parent / "profiles"
 MAX_FILE_BYTES = 1 << 30
@@ -93,9 +93,28 @@ class Profile:
         span = budget.spans(varies, total)
         return cls(layout=layout, kept=kept, low=low, high=high, span=span, epsilon_total=total)
 
-    def protect(self, crops: Any, *, threads: int | None = None) -> Any:
-        """(N, 112, 112, 3) uint8 -> (N, *shape) int8, with fresh noise on every call."""
-        return self.mechanism.protect(as_crops(crops), thread_count(threads))
+    def protect(self, crops: Any, *, device: str | None = None, threads: int | None = None) -> Any:
+        """(N, 112, 112, 3) uint8 -> (N, *shape) int8 on the input's device, with fresh noise on every call.
+
+        A torch or CuPy tensor on a GPU is protected there, on the current stream. For host crops,
+        device="cuda" sends them to the GPU and brings the values back.
+        """
+        if device is None and type(crops) is np.ndarray:
+            return self.mechanism.protect(as_crops(crops), thread_count(threads))
+        gpu = cuda.device_index(device or "cpu")
+        if cuda.on_gpu(crops):
+            if device not in (None, "cuda") and gpu != crops.__dlpack_device__()[1]:
+                raise InputError(
+                    f"These crops are on another device than {device}. Move them, or omit `device`."
+                )
+            return cuda.protect_resident(self.mechanism, crops, self.shape)
+        host = as_crops(crops)
+        values = (
+            self.protect(host, threads=threads)
+            if gpu is None
+            else cuda.protect_host(self.mechanism, host, gpu)
+        )
+        return cuda.like(values, crops)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pyprivface.errors import DeviceError, InputError, ModelError, needs_extra
-from pyprivface.kernels import thread_count
+from pyprivface.errors import DeviceError, ModelError, needs_extra
+from pyprivface.kernels import cuda, thread_count
 
 
 def onnxruntime() -> Any:
@@ -16,19 +16,9 @@ def onnxruntime() -> Any:
     return onnxruntime
 
 
-def cuda_index(device: str) -> int | None:
-    """'cpu' -> None, 'cuda' -> 0, 'cuda:1' -> 1."""
-    kind, _, index = str(device).partition(":")
-    if kind == "cuda" and (index or "0").isdecimal():
-        return int(index or 0)
-    if str(device) != "cpu":
-        raise InputError(f"There is no device {device!r}. Choose 'cpu', 'cuda' or 'cuda:N'.")
-    return None
-
-
 def open_session(model: Any, threads: int | None = None, device: str = "cpu") -> Any:
     """An inference session for a ModelProto, its bytes or its file."""
-    ort, gpu = onnxruntime(), cuda_index(device)
+    ort, gpu = onnxruntime(), cuda.device_index(device)
     if isinstance(model, str | os.PathLike):
         model = Path(model).read_bytes()
     elif not isinstance(model, bytes):

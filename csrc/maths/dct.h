@@ -20,9 +20,10 @@ PRIVFACE_INLINE constexpr size_t coefficient_count(Layout layout) {
 // One plane of full-range JPEG YCbCr, less 128. Working from differences keeps grey's chroma exactly 0.
 template <class F>
 PRIVFACE_INLINE F ycbcr(int plane, F r, F g, F b) {
-  const F red = r - g, blue = b - g;
-  if (plane == 0) return (g - 128.0f) + (red * 0.299f + blue * 0.114f);
-  return plane == 1 ? blue * 0.5f - red * 0.168735892f : red * 0.5f - blue * 0.081312411f;
+  const float red = plane == 0 ? 0.299f : plane == 1 ? -0.168735892f : 0.5f;
+  const float blue = plane == 0 ? 0.114f : plane == 1 ? 0.5f : -0.081312411f;
+  const F colour = (r - g) * red + (b - g) * blue;
+  return plane == 0 ? (g - 128.0f) + colour : colour;
 }
 
 PRIVFACE_INLINE constexpr double cos_sixteenth(int k) {  // cos(k pi / 16)

@@ -7,44 +7,33 @@
 #include "cpu/protect.h"
 #include "python/arrays.h"
 
+void bind_search(pybind11::module_& module);
+
 namespace privface {
 
 py::array_t<int8_t> protect_array(const Mechanism& mechanism, const NoiseKey& key, const Crops& crops,
                                   size_t threads) {
   const MechanismView& view = mechanism.view();
   const py::ssize_t faces = face_count(crops);
-  auto values = view.layout == Layout::kCompact ? py::array_t<int8_t>(Shape{faces, view.count})
-                                                : py::array_t<int8_t>(Shape{faces, kChannels, kSide, kSide});
-  int8_t* out = values.mutable_data();
-  {
-    py::gil_scoped_release released;
-    cpu::protect(view, key, crops.data(), faces, threads, out);
-  }
-  return values;
+  return filled<int8_t>(values_shape(view.layout, faces, view.count),
+                        [&](int8_t* out) { cpu::protect(view, key, crops.data(), faces, threads, out); });
 }
 
 py::array_t<uint32_t> random_array(const NoiseKey& key, uint64_t face, size_t count) {
   if (count > size_t(1) << 35) throw Error(Error::kInput, "One key gives at most 2^35 words. Draw in parts.");
-  py::array_t<uint32_t> words(whole_groups(count));
-  uint32_t* out = words.mutable_data();
-  {
-    py::gil_scoped_release released;
+  const auto words = filled<uint32_t>({py::ssize_t(whole_groups(count))}, [&](uint32_t* out) {
     active_kernels().random_words(key, face, whole_groups(count) / kGroup, out);
-  }
-  return py::array_t<uint32_t>(count, out, words);
+  });
+  return py::array_t<uint32_t>(count, words.data(), words);
 }
 
 namespace {
 
 py::array_t<float> block_dct(const Crops& crops, bool dctdp, size_t threads) {
   const py::ssize_t faces = face_count(crops), side = dctdp ? kSide : kBlocks;
-  py::array_t<float> coefficients(Shape{faces, kChannels, side, side});
-  float* out = coefficients.mutable_data();
-  {
-    py::gil_scoped_release released;
+  return filled<float>({faces, kChannels, side, side}, [&](float* out) {
     cpu::transform(dctdp ? Layout::kDctdp : Layout::kCompact, crops.data(), faces, threads, out);
-  }
-  return coefficients;
+  });
 }
 
 std::optional<Crops> align_array(const Crops& image, const std::array<float, 10>& landmarks) {
@@ -52,22 +41,10 @@ std::optional<Crops> align_array(const Crops& image, const std::array<float, 10>
     throw Error(Error::kInput, "An image must have the shape (H, W, 3).");
   const Frame frame{image.data(), int(image.shape(1)), int(image.shape(0)), 3 * image.shape(1),
                     PixelFormat::kRgb};
-  Crops crop({kSide, kSide, 3});
-  uint8_t* out = crop.mutable_data();
-  {
-    py::gil_scoped_release released;
-    if (!align(frame, landmarks.data(), out)) out = nullptr;
-  }
-  return out ? std::optional(crop) : std::nullopt;
-}
-
-void translate(std::exception_ptr thrown) {
-  try {
-    if (thrown) std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    constexpr const char* names[] = {"InputError", "FormatError", "EntropyError", "DeviceError"};
-    py::set_error(py::module_::import("pyprivface.errors").attr(names[error.kind]), error.what());
-  }
+  bool aligned = false;
+  const Crops crop = filled<uint8_t>({kSide, kSide, 3},
+                                     [&](uint8_t* out) { aligned = align(frame, landmarks.data(), out); });
+  return aligned ? std::optional(crop) : std::nullopt;
 }
 
 void bind_kernels(py::module_& module) {
@@ -108,10 +85,12 @@ void bind_capture(py::module_& module) {
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
-  py::register_local_exception_translator(translate);
+  py::register_local_exception_translator(translate_error);
   bind_kernels(module);
   bind_capture(module);
   bind_testing(module);
+  bind_cuda(module);
+  bind_search(module);
 }
 
 }  // namespace privface

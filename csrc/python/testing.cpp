@@ -7,13 +7,6 @@
 
 namespace privface {
 
-NoiseKey chosen_key(std::string_view bytes) {
-  NoiseKey key;
-  if (bytes.size() != sizeof key) throw Error(Error::kInput, "A noise key has 32 bytes.");
-  memcpy(&key, bytes.data(), sizeof key);
-  return key;
-}
-
 namespace {
 
 std::array<uint64_t, 256> count_outputs(double step_epsilon, int8_t value, size_t threads) {
