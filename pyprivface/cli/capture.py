@@ -1,0 +1,120 @@
+"""pyprivface protect, pyprivface encode"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pyprivface.cli.options import (
+    ChallengeOption,
+    DeviceOption,
+    FaceChoice,
+    FaceOption,
+    JsonOption,
+    KeyOption,
+    ReleaseOption,
+    each_item,
+    show,
+)
+from pyprivface.errors import InputError, NoFaceError
+from pyprivface.files import write_atomic
+
+Inputs = Annotated[list[Path], typer.Argument(help="Files, or folders of them.", show_default=False)]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", help="A folder or, for one input, a file. Default: beside each input.")
+]
+PACKET, SIGNATURE = ".packet", ".signature"
+
+
+def _targets(inputs: list[Path], out: Path | None, suffix: str) -> dict[Path, Path]:
+    """Each input file and where its output goes. Below `out`, files keep their folders, so names cannot clash."""
+    from pyprivface.people import photos_in
+
+    found = [
+        file
+        for given in inputs
+        for file in (photos_in(given) if given.is_dir() else [given])
+        if file == given or file.suffix not in (suffix, SIGNATURE)
+    ]
+    if not found:
+        raise InputError(f"There are no photos in {', '.join(map(str, inputs))}. Check the path.")
+    if out and out.suffix and not out.is_dir() and found == inputs[:1]:
+        if out.exists() and out.suffix != suffix:
+            raise InputError(f"{out} exists and is not a {suffix} file. Choose another --out.")
+        return {found[0]: out}
+    if out is None:
+        return {file: file.with_name(file.name + suffix) for file in found}
+    root = os.path.commonpath([os.path.abspath(p if p.is_dir() else p.parent) for p in inputs])  # noqa: PTH100
+    return {file: out / (os.path.relpath(file, root) + suffix) for file in found}
+
+
+def _write_each(targets: dict[Path, Path], seal: Callable[[Path], list[bytes]], as_json: bool) -> None:
+    from pyprivface.people import each_photo
+    from pyprivface.progress import track
+
+    def write(path: Path) -> dict[str, Any]:
+        sealed, target = seal(path), targets[path]
+        target.parent.mkdir(parents=True, exist_ok=True)
+        numbered = [target.with_suffix(f".{n}{target.suffix}") for n in range(1, len(sealed) + 1)]
+        names = numbered if len(sealed) > 1 else [target]
+        for name, data in zip(names, sealed, strict=True):
+            write_atomic(name, data)
+        return {"out": [str(name) for name in names], "bytes": len(sealed[0])}
+
+    rows: list[Any] = list(
+        track(each_photo(lambda p: next(each_item([p], write)), targets), "Sealing", len(targets))
+    )
+    lines = (f"{row['file']}: {row.get('error') or ', '.join(row['out'])}" for row in rows)
+    show(rows, "\n".join(lines), as_json)
+    if any("error" in row for row in rows):
+        raise typer.Exit(2)
+
+
+def protect(
+    photos: Inputs,
+    release: ReleaseOption,
+    key: KeyOption,
+    out: OutOption = None,
+    face: FaceOption = FaceChoice.only,
+    every: Annotated[bool, typer.Option("--all", help="A packet for each face, from left to right.")] = False,
+    challenge: ChallengeOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Turn photos into sealed packets. The public key is enough."""
+    from pyprivface import Capture, PublicKey, Release
+
+    capture, public = Capture(Release.open(release)), PublicKey.load(key)
+
+    def seal(path: Path) -> list[bytes]:
+        packets = capture.protect_all(path) if every else [capture.protect(path, face.value)]
+        if not packets:
+            raise NoFaceError("No face that is large enough to match was found. Use a closer photo.")
+        return [packet.seal(public, challenge.encode()) for packet in packets]
+
+    _write_each(_targets(photos, out, PACKET), seal, as_json)
+
+
+def encode(
+    files: Inputs,
+    release: ReleaseOption,
+    key: KeyOption,
+    out: OutOption = None,
+    face: FaceOption = FaceChoice.only,
+    challenge: ChallengeOption = "",
+    device: DeviceOption = "cpu",
+    as_json: JsonOption = False,
+) -> None:
+    """Turn photos or sealed packets into sealed signatures. For photos, the public key is enough."""
+    from pyprivface import PublicKey, Release
+    from pyprivface.intake import Intake
+
+    targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
+    intake = Intake(Release.open(release), key, face=face.value, challenge=challenge.encode(), device=device)
+    _write_each(targets, lambda path: [intake.signature(path).seal(public, challenge.encode())], as_json)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(protect)
+    app.command()(encode)

@@ -1,0 +1,79 @@
+"""An encoder at a chosen precision, checked against the parts that it was made from."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from pyprivface.calibration import batches
+from pyprivface.errors import ModelError
+from pyprivface.export import checks, graph
+from pyprivface.export.backbone import standardise, takes_packets
+from pyprivface.export.builder import item_shape
+from pyprivface.export.linear_stem import linear_stem
+from pyprivface.export.precision import quantize, store_weights
+from pyprivface.onnx_wire import require_self_contained
+from pyprivface.profile import Profile
+from pyprivface.runtime import open_session
+
+CALIBRATION_CROPS = 256
+
+
+def run(session: Any, batch: NDArray[Any]) -> NDArray[np.float32]:
+    return session.run(None, {session.get_inputs()[0].name: batch})[0]
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
+
+
+def _stem(profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8]) -> onnx.ModelProto | None:
+    if takes_packets(backbone):
+        stem = None
+    elif profile.stem:
+        require_self_contained(profile.stem, "The profile's stem")
+        stem = standardise(onnx.load_from_string(profile.stem))
+    else:
+        stem = linear_stem(profile, crops)
+    if (shape := item_shape((stem or backbone).graph.input[0])) != profile.shape:
+        raise ModelError(
+            f"This model takes packets of shape {shape}, and the profile sends {profile.shape}. Use the profile "
+            "that it was trained with."
+        )
+    return stem
+
+
+def assemble(
+    profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8], *, precision: str, mirror: bool
+) -> bytes:
+    """The bytes of encoder.onnx."""
+    stem = _stem(profile, backbone, crops)
+    mirror = mirror and stem is not None
+    front = partial(run, open_session(stem)) if stem else np.asarray
+    back = partial(run, open_session(backbone))
+
+    def source(values: NDArray[np.int8]) -> NDArray[np.float32]:
+        """The parts as they came, one after the other."""
+        x = front(values)
+        return _unit(sum(_unit(back(view)) for view in ([x, x[..., ::-1].copy()] if mirror else [x])))
+
+    if precision == "int8":
+        sample = crops[:: -(-len(crops) // CALIBRATION_CROPS)]
+        backbone = quantize(backbone, (front(profile.protect(batch)) for batch in batches(sample, 4)))
+    model = graph.encoder(stem, backbone, mirror=mirror)
+    if precision != "fp32":
+        model = store_weights(model, precision)
+    facts = {"profile": profile.fingerprint.hex(), "layout": profile.layout, "precision": precision}
+    facts |= {"epsilon_total": repr(profile.epsilon_total), "mirror": str(mirror).lower()}
+    onnx.helper.set_model_props(model, facts)
+    try:
+        onnx.checker.check_model(model)
+    except onnx.checker.ValidationError as error:
+        raise ModelError(f"The encoder fails ONNX's checker. Export the backbone again. ({error})") from None
+
+    data = model.SerializeToString()
+    seven = profile.protect(crops[np.linspace(0, len(crops) - 1, 7).astype(int)])
+    checks.require_faithful(partial(run, open_session(data)), source, seven, precision)
+    return data

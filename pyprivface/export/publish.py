@@ -1,0 +1,134 @@
+"""The steps of an export, ending in a release that appears whole or not at all."""
+
+import hashlib
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyprivface.calibration import batches
+from pyprivface.capture import Detector
+from pyprivface.errors import InputError
+from pyprivface.export import checks, graph, hub
+from pyprivface.export.assemble import assemble, run
+from pyprivface.export.backbone import Pixels, load_backbone, takes_packets
+from pyprivface.export.builder import item_shape
+from pyprivface.files import StrPath, sync_folder
+from pyprivface.keys import Key
+from pyprivface.onnx_wire import require_self_contained
+from pyprivface.people import list_photos, load_people
+from pyprivface.profile import Profile
+from pyprivface.progress import track
+from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release
+from pyprivface.runtime import open_session
+from pyprivface.thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class Exported:
+    release: Release
+    audit: dict[str, Any]  # the summary
+    skipped: list[tuple[Path, str]]  # photos that could not be used, and why
+
+
+@contextmanager
+def _draft(out: Path) -> Iterator[Path]:
+    """A folder that becomes `out` when the block ends well, and is gone otherwise."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    folder = out.with_name(f".release-{secrets.token_hex(6)}.tmp")
+    folder.mkdir()
+    try:
+        yield folder
+        folder.rename(out)  # replaces nothing but an empty folder
+        sync_folder(out.parent)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _signatures(session: Any, profile: Profile, crops: NDArray[np.uint8]) -> NDArray[np.float32]:
+    parts = track(batches(crops, 4), "Setting thresholds", -(-len(crops) // 4))
+    return np.concatenate([run(session, profile.protect(part)) for part in parts])
+
+
+def _describe(profile: Profile) -> dict[str, Any]:
+    facts = {
+        name: getattr(profile, name) for name in ("layout", "epsilon_total", "epsilon_mean", "delta", "card")
+    }
+    return {"fingerprint": profile.fingerprint.hex(), "values": profile.span.size, **facts}
+
+
+def export_release(
+    out: StrPath,
+    *,
+    faces: StrPath,
+    profile: Profile | StrPath = "balanced",
+    backbone: StrPath = hub.BACKBONE,
+    detector: StrPath = hub.DETECTOR,
+    pixels: Pixels | None = None,
+    mirror: bool = True,
+    precision: str = "fp32",
+    client_only: bool = False,
+    ledger: StrPath | None = None,
+    key: Key | None = None,
+    max_vrpi: float | None = None,
+    pictures: StrPath | None = None,
+) -> Exported:
+    """Write a release to the new folder `out`, with thresholds set on `faces` and an audit run on them.
+
+    `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids.
+    """
+    from pyprivface.audit import audit_release
+
+    target = Path(out).resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{out} exists already, and galleries may depend on it. Export to a new folder.")
+    if precision not in checks.TOLERANCE:
+        raise InputError(f"There is no precision {precision!r}. Choose fp32, fp16 or int8.")
+    list_photos(faces)  # fail before any download
+    profile = profile if isinstance(profile, Profile) else Profile.load(profile)
+    files = {PROFILE: profile.to_bytes(), DETECTOR: hub.locate(detector).read_bytes()}
+    require_self_contained(files[DETECTOR], str(detector))
+    source = hub.locate(backbone)
+    model = load_backbone(source, pixels)
+    people = load_people(faces, Detector(files[DETECTOR]))
+    checks.require_pairs(people.labels)
+
+    files[ENCODER] = assemble(profile, model, people.crops, precision=precision, mirror=mirror)
+    vectors = _signatures(open_session(files[ENCODER]), profile, people.crops)
+    equal_error = checks.require_distinct(vectors, people.labels)
+    files[THRESHOLDS] = Thresholds.fit(vectors, people.labels).to_bytes()
+    facts = {
+        "profile": _describe(profile),
+        "backbone": {"file": source.name, "sha256": hashlib.sha256(source.read_bytes()).hexdigest()},
+        "dimension": item_shape(model.graph.output[0])[0],
+        "precision": precision,
+        "mirror": mirror and not takes_packets(model),
+        "calibration": {"people": len(people.names), "photos": len(vectors), "equal_error_rate": equal_error},
+    }
+    matcher = None if takes_packets(model) else graph.face_matcher(model)
+
+    with _draft(target) as folder:
+        draft = Release.write(folder, files, facts)
+        report = audit_release(
+            draft,
+            people,
+            name=target.name,
+            ledger=ledger,
+            key=key,
+            max_vrpi=max_vrpi,
+            pictures=pictures,
+            matcher=matcher,
+        )
+        if client_only:  # a stem is a decoder, which a client has no use for
+            files = {PROFILE: replace(profile, stem=None).to_bytes(), DETECTOR: files[DETECTOR]}
+            for name in (ENCODER, THRESHOLDS):
+                (folder / name).unlink()
+        written = Release.write(folder, files | report.files(), facts)
+    report.record()
+    return Exported(replace(written, path=Path(out)), report.summary, people.skipped)
