@@ -1,0 +1,240 @@
+"""keygen, enroll, identify, verify, forget, and the care of a gallery.
+
+The exit status is 0 for yes, 1 for no (a stranger, or nobody of that name) and 2 for an error.
+"""
+
+import math
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pyprivface.cli.options import (
+    ChallengeOption,
+    FaceChoice,
+    FaceOption,
+    GalleryOption,
+    JsonOption,
+    KeyOption,
+    ReleaseOption,
+    each_item,
+    show,
+)
+from pyprivface.errors import InputError
+
+if TYPE_CHECKING:
+    from pyprivface.gallery import Gallery
+    from pyprivface.gallery.intake import Intake
+
+RateOption = Annotated[
+    float, typer.Option("--false-match-rate", help="The chance that one search lets a stranger in.")
+]
+FILES_HELP = "Photos, sealed packets or sealed signatures."
+
+care = typer.Typer(help="List, check, back up, restore, copy or re-encrypt a gallery.", no_args_is_help=True)
+
+
+def register(app: typer.Typer) -> None:
+    for command in (keygen, enroll, identify, verify, forget):
+        app.command()(command)
+    app.add_typer(care, name="gallery")
+
+
+def keygen(key: KeyOption, as_json: JsonOption = False) -> None:
+    """Make a key, and beside it KEY.pub for clients. Keep the key apart from the gallery."""
+    from pyprivface.keys import Key
+
+    new, public = Key.generate(), Path(f"{key}.pub")
+    if public.exists() and not key.exists():
+        raise InputError(f"{public} exists, and belongs to another key. Choose another path.")
+    new.save(key)
+    new.public.save(public)
+    text = f"Wrote {key}: back it up, since no gallery opens without it.\nWrote {public}: give it to clients."
+    show({"key": key, "public_key_file": public, "public_key": str(new.public)}, text, as_json)
+
+
+def enroll(
+    who: Annotated[str, typer.Argument(help="A name; or alone, a folder with a subfolder for each person.")],
+    release: ReleaseOption,
+    gallery: GalleryOption,
+    key: KeyOption,
+    files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
+    expires_in_days: Annotated[
+        float | None, typer.Option(min=0, max=1e6, help="Erase these people after so many days.")
+    ] = None,
+    face: FaceOption = FaceChoice.only,
+    challenge: ChallengeOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Enrol a person, or a folder of people. Running it again adds no duplicates."""
+    from pyprivface.people import list_photos, photos_in
+
+    if files:
+        named = [(who, path) for given in files for path in (given.is_dir() and photos_in(given)) or [given]]
+    else:
+        named = list_photos(who)
+    if math.isnan(expires_in_days or 0):
+        raise InputError("--expires-in-days takes a number.")
+    opened, intake = _matcher(release, gallery, key, face, challenge, create=True)
+    with opened:
+        report = intake.enroll(opened, named, None if expires_in_days is None else timedelta(expires_in_days))
+        people = len(opened)
+    skipped = [{"file": path, "error": reason} for path, reason in report.skipped]
+    lines = [
+        *(f"Skipped {path}: {reason}" for path, reason in report.skipped),
+        f"{report.added} added, {report.known} already there, {len(skipped)} skipped.",
+        f"People enrolled: {people}.",
+    ]
+    show(asdict(report) | {"skipped": skipped, "people": people}, "\n".join(lines), as_json)
+    raise typer.Exit(2 if skipped else 0)
+
+
+def identify(
+    files: Annotated[list[Path], typer.Argument(help=FILES_HELP)],
+    release: ReleaseOption,
+    gallery: GalleryOption,
+    key: KeyOption,
+    top: Annotated[int, typer.Option(min=0, max=1000, help="Also list this many nearest people.")] = 0,
+    rate: RateOption = 0.001,
+    face: FaceOption = FaceChoice.only,
+    challenge: ChallengeOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Say who each file shows. Exits with 1 if any is a stranger."""
+    opened, intake = _matcher(release, gallery, key, face, challenge, false_match_rate=rate)
+
+    def search(path: Path) -> dict[str, Any]:
+        found = [asdict(match) for match in opened.candidates(intake.signature(path), top or 1)]
+        return {"match": found[0] if found and found[0]["accepted"] else None, "candidates": found[:top]}
+
+    with opened:
+        _report(list(each_item(files, search)), as_json)
+
+
+def verify(
+    name: str,
+    files: Annotated[list[Path], typer.Argument(help=FILES_HELP)],
+    release: ReleaseOption,
+    gallery: GalleryOption,
+    key: KeyOption,
+    rate: RateOption = 0.001,
+    face: FaceOption = FaceChoice.only,
+    challenge: ChallengeOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Say whether each file shows this person. Exits with 0 only if all do."""
+    opened, intake = _matcher(release, gallery, key, face, challenge, false_match_rate=rate)
+
+    def compare(path: Path) -> dict[str, Any]:
+        match = opened.verify(name, intake.signature(path))
+        return {"match": asdict(match) if match else None}
+
+    with opened:
+        _report(list(each_item(files, compare)), as_json)
+
+
+def forget(names: list[str], gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Erase people for good. Exits with 1 if any of them was not enrolled."""
+    with _open(gallery, key) as opened:
+        unknown = [name for name in names if name not in opened]
+        erased = opened.forget(names)
+    lines = [f"Signatures erased: {erased}.", *(f"Nobody was enrolled as {name!r}." for name in unknown)]
+    show({"erased": erased, "unknown": unknown}, "\n".join(lines), as_json)
+    raise typer.Exit(1 if unknown else 0)
+
+
+@care.command("list")
+def list_people(gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Each person's name, number of signatures and expiry."""
+    with _open(gallery, key) as opened:
+        people = opened.people()
+    lines = [
+        f"{p.name}\t{p.signatures}" + (f"\tuntil {p.expires:%F %R} UTC" if p.expires else "") for p in people
+    ]
+    show([vars(person) for person in people], "\n".join(lines) or "Nobody is enrolled.", as_json)
+
+
+@care.command()
+def check(gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Authenticate every stored byte, and erase whoever has expired."""
+    with _open(gallery, key) as opened:
+        opened.check()
+        _summarise("The gallery is sound.", opened, as_json)
+
+
+@care.command("backup")
+@care.command()
+def copy(destination: str, gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Copy the gallery, while in use, to a new file or database."""
+    with _open(gallery, key) as opened:
+        opened.copy(destination)
+        _summarise(
+            "Copied. The same key opens the copy, and later erasures do not reach it.", opened, as_json
+        )
+
+
+@care.command()
+def restore(backup: str, gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Make a new gallery from a backup. Move a damaged one aside first."""
+    with _open(backup, key) as opened:
+        opened.copy(gallery)
+        _summarise("Restored. Forget again whoever was forgotten since the backup.", opened, as_json)
+
+
+@care.command()
+def rotate(new_key: Path, gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+    """Re-encrypt under a new key file with the same public key. If interrupted, run it again."""
+    from pyprivface.gallery import WrongKeyError
+
+    try:
+        with _open(gallery, key) as opened:
+            opened.rotate(new_key)
+    except WrongKeyError:
+        if not new_key.exists():  # else an earlier run may have finished unheard
+            raise
+    with _open(gallery, new_key) as opened:
+        _summarise(f"Now only {new_key} opens it. Back that up, then destroy {key}.", opened, as_json)
+
+
+def _open(gallery: str, key: Path) -> "Gallery":
+    from pyprivface import Gallery, Key
+
+    return Gallery(gallery, None, Key.load(key))
+
+
+def _matcher(
+    release: Path, gallery: str, key: Path, face: FaceChoice, challenge: str, **options: Any
+) -> tuple["Gallery", "Intake"]:
+    from pyprivface import Gallery, Key, Release
+    from pyprivface.gallery.intake import Intake
+
+    secret, opened = Key.load(key), Release.open(release)
+    intake = Intake(opened, secret, face=face.value, challenge=challenge.encode())
+    return Gallery(gallery, opened, secret, **({"create": False} | options)), intake
+
+
+def _summarise(what: str, gallery: "Gallery", as_json: bool) -> None:
+    people, signatures = len(gallery), gallery.size
+    show(
+        {"people": people, "signatures": signatures},
+        f"{what}\nPeople: {people}. Signatures: {signatures}.",
+        as_json,
+    )
+
+
+def _describe(match: dict[str, Any] | None) -> str:
+    if not match:
+        return "no match"
+    chance = f"{match['false_match_chance']:.1g}{', extrapolated' * match['extrapolated']}"
+    return f"{match['name']} (score {match['score']:.3f}, false-match chance {chance})"
+
+
+def _report(results: list[dict[str, Any]], as_json: bool) -> None:
+    lines = []
+    for result in results:
+        lines.append(f"{result['file']}: {result.get('error') or _describe(result['match'])}")
+        lines += [f"  candidate {_describe(match)}" for match in result.get("candidates", [])]
+    show(results, "\n".join(lines), as_json)
+    raise typer.Exit(max(2 if "error" in result else int(not result["match"]) for result in results))

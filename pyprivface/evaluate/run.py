@@ -1,0 +1,124 @@
+"""From raw photos to the figures of `pyprivface evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyprivface.capture import Capture
+from pyprivface.encoder import Encoder
+from pyprivface.errors import InputError, PhotoError, needs_extra
+from pyprivface.evaluate.metrics import Floats, pair_accuracy, pair_scores, roc, tar_at_far
+from pyprivface.evaluate.open_set import OpenSet, most_people, open_set
+from pyprivface.evaluate.pairs import Pairs
+from pyprivface.keys import Key
+from pyprivface.packet import Packet
+from pyprivface.people import each_photo
+from pyprivface.progress import track
+from pyprivface.release import Release
+from pyprivface.runtime import open_session
+from pyprivface.thresholds import DEFAULT_RATE, check_rate
+
+MAX_DRAWS = 100
+_BATCH = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Signatures of photos, as (N, d) arrays with a row of NaN for each unusable one."""
+
+    protected: list[NDArray[np.float32]]  # one for each draw of the noise
+    unprotected: NDArray[np.float32] | None
+    unusable: list[tuple[Path, str]]
+
+
+def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backbone: Any = None) -> Encoded:
+    """Each photo's central face, through the release and, without protection, through `backbone`."""
+    if not 1 <= draws <= MAX_DRAWS:
+        raise InputError(f"Ask for 1 to {MAX_DRAWS} draws of the noise, not {draws}.")
+    capture, encoder = Capture(release), Encoder(release)
+    protected = np.full((draws, len(paths), release.dimension), np.nan, np.float32)
+    session, plain = None, None
+    if backbone is not None:
+        with needs_extra("export"):
+            from pyprivface.export.graph import unprotected
+        session = open_session(unprotected(backbone))
+        plain = np.full((len(paths), session.get_outputs()[0].shape[1]), np.nan, np.float32)
+    unusable = []
+    results = enumerate(
+        track(each_photo(lambda path: capture.crop(path, "central"), paths), "Encoding", len(paths))
+    )
+    while batch := list(islice(results, _BATCH)):
+        unusable += [(paths[row], str(crop)) for row, crop in batch if isinstance(crop, PhotoError)]
+        if found := {row: crop for row, crop in batch if not isinstance(crop, PhotoError)}:
+            rows, crops = list(found), np.stack(list(found.values()))
+            for draw in protected:
+                draw[rows] = encoder.encode_values(release.profile.protect(crops))
+            if session and plain is not None:
+                plain[rows] = session.run(
+                    None, {"crop": crops.transpose(0, 3, 1, 2).astype(np.float32, "C")}
+                )[0]
+    if len(unusable) == len(paths):
+        raise InputError(f"No photo can be used. The first, {unusable[0][0]}: {unusable[0][1]}")
+    return Encoded(list(protected), plain, unusable)
+
+
+@dataclass(frozen=True)
+class PairFigures:
+    accuracy: float  # the mean over draws of the noise
+    accuracy_of_each_draw: list[float]
+    tar_at_far: dict[float, float]  # only at rates that these pairs can show
+    curve: tuple[Floats, Floats]
+
+    @staticmethod
+    def measure(vectors: Sequence[NDArray[np.float32]], pairs: Pairs) -> "PairFigures":
+        scores = [pair_scores(draw, pairs.first, pairs.second) for draw in vectors]
+        each = [pair_accuracy(draw, pairs.same, pairs.folds) for draw in scores]
+        pooled = np.concatenate(scores), np.tile(pairs.same, len(scores))
+        rates = [far for far in (1e-1, 1e-2, 1e-3, 1e-4) if far * (~pairs.same).sum() >= 1]
+        return PairFigures(
+            float(np.mean(each)), each, {far: tar_at_far(*pooled, far) for far in rates}, roc(*pooled)
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    pairs: int
+    photos: int
+    unusable: list[tuple[Path, str]]
+    epsilon_total: float
+    epsilon_mean: float
+    sealed_packet_bytes: int
+    protected: PairFigures
+    unprotected: PairFigures | None
+    open_set: list[OpenSet]
+
+
+def evaluate(
+    pairs: Pairs, release: Release, *, draws: int = 1, backbone: Any = None, rate: float = DEFAULT_RATE
+) -> Evaluation:
+    """`backbone`, from export.backbone.load_backbone, adds its figures without protection."""
+    check_rate(rate)
+    encoded = encode_photos(pairs.paths, release, draws, backbone)
+    profile, most = release.profile, most_people(pairs.labels)
+    sizes = [people for people in (10, 100, 1000, 10_000) if people <= most] or [(most + 1) // 2]
+    packet = Packet(np.zeros(profile.shape, np.int8), profile.fingerprint)
+    return Evaluation(
+        pairs=len(pairs.first),
+        photos=len(pairs.paths),
+        unusable=encoded.unusable,
+        epsilon_total=profile.epsilon_total,
+        epsilon_mean=profile.epsilon_mean,
+        sealed_packet_bytes=len(packet.seal(Key.generate().public)),
+        protected=PairFigures.measure(encoded.protected, pairs),
+        unprotected=None
+        if encoded.unprotected is None
+        else PairFigures.measure([encoded.unprotected], pairs),
+        open_set=[
+            open_set(encoded.protected, pairs.labels, release.thresholds, n, rate=rate) for n in sizes if n
+        ],
+    )

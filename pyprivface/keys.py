@@ -1,0 +1,157 @@
+"""A matcher's key: a sealing pair that clients send to, and a secret that encrypts the gallery.
+
+A key file is one line of text, `pyprivface-<kind>-key-v1:<hex>`. The hex holds the key's bytes and
+then their CRC-32 (big-endian), so that a mistyped key is an error rather than another key.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import zlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nacl.bindings import crypto_scalarmult_base
+
+from pyprivface.errors import PrivFaceError
+from pyprivface.files import StrPath, sync_folder
+
+_SIZE = 32
+_LINE = re.compile(r"pyprivface-(public|secret)-key-v(\d+):(.*)", re.DOTALL)
+_MAX_FILE = 4096
+
+
+class KeyFileError(PrivFaceError):
+    """A key is missing, damaged, exposed, or in the way of a new one."""
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    """What a client needs to seal for one matcher. `bytes(public)` is the X25519 key."""
+
+    raw: bytes
+
+    def __post_init__(self) -> None:
+        _check_size(self.raw)
+
+    def __bytes__(self) -> bytes:
+        return self.raw
+
+    def __str__(self) -> str:
+        return _to_line("public", self.raw)
+
+    @classmethod
+    def from_text(cls, text: str) -> PublicKey:
+        """The inverse of `str(public)`. The text of a secret key gives its public half."""
+        kind, raw = _from_line(text)
+        return cls(raw) if kind == "public" else Key.from_text(text).public
+
+    @classmethod
+    def load(cls, path: StrPath) -> PublicKey:
+        return cls.from_text(_read(Path(path)))
+
+    def save(self, path: StrPath) -> None:
+        """Write a new file that anyone may read. An existing file is never replaced."""
+        _create(Path(path), str(self), 0o644)
+
+
+@dataclass(frozen=True)
+class Key:
+    """A matcher's two secrets. They are independent, so either can change without the other."""
+
+    sealing_secret: bytes = field(repr=False)
+    storage_secret: bytes = field(repr=False)
+    public: PublicKey = field(init=False)
+
+    def __post_init__(self) -> None:
+        _check_size(self.sealing_secret)
+        _check_size(self.storage_secret)
+        object.__setattr__(self, "public", PublicKey(crypto_scalarmult_base(self.sealing_secret)))
+
+    @classmethod
+    def generate(cls) -> Key:
+        return cls(os.urandom(_SIZE), os.urandom(_SIZE))
+
+    def rotated(self) -> Key:
+        """A key with the same public key and a fresh storage secret, for `Gallery.rotate`."""
+        return replace(self, storage_secret=os.urandom(_SIZE))
+
+    @classmethod
+    def from_text(cls, text: str) -> Key:
+        """Read the contents of a key file, as a secrets service hands them over."""
+        kind, raw = _from_line(text)
+        if kind != "secret":
+            raise KeyFileError("This is a public key, which can only seal. Give the secret key.")
+        return cls(raw[:_SIZE], raw[_SIZE:])
+
+    @classmethod
+    def load(cls, path: StrPath) -> Key:
+        path = Path(path)
+        key = cls.from_text(_read(path))
+        if os.name == "posix" and path.stat().st_mode & 0o077:
+            raise KeyFileError(f"Other users have access to the key. Run: chmod 600 {path}")
+        return key
+
+    def save(self, path: StrPath) -> None:
+        """Write a new file that only its owner may read. An existing file is never replaced."""
+        _create(Path(path), _to_line("secret", self.sealing_secret + self.storage_secret), 0o600)
+
+
+def _check_size(raw: bytes) -> None:
+    if not isinstance(raw, bytes) or len(raw) != _SIZE:
+        raise KeyFileError(f"Each part of a key is {_SIZE} bytes. Make one with Key.generate().")
+
+
+def _checksum(raw: bytes) -> bytes:
+    return zlib.crc32(raw).to_bytes(4, "big")
+
+
+def _to_line(kind: str, raw: bytes) -> str:
+    return f"pyprivface-{kind}-key-v1:{(raw + _checksum(raw)).hex()}"
+
+
+def _from_line(text: str) -> tuple[str, bytes]:
+    line = _LINE.fullmatch(text.strip())
+    if not line:
+        raise KeyFileError("This is not a pyprivface key. `pyprivface keygen` makes one.")
+    kind, version, digits = line.groups()
+    if version != "1":
+        raise KeyFileError(f"The key has format {version}, which is newer. Upgrade pyprivface.")
+    try:
+        data = bytes.fromhex(digits)
+    except ValueError:
+        data = b""
+    if data[-4:] != _checksum(data[:-4]):
+        raise KeyFileError("The key is damaged or incomplete. Restore it from its backup.")
+    return kind, data[:-4]
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_MAX_FILE)
+    except OSError as error:
+        raise KeyFileError(
+            f"Cannot read the key {path}: {error.strerror}. Check the path. `pyprivface keygen` "
+            "makes a new key, which does not open an existing gallery."
+        ) from error
+
+
+def _create(path: Path, line: str, mode: int) -> None:
+    """A hard link makes the file appear whole, and fails if the name is taken."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key-") as file:
+            file.write(line + "\n")
+            file.flush()
+            Path(file.name).chmod(mode)
+            os.fsync(file.fileno())
+            os.link(file.name, path)
+        sync_folder(path.parent)
+    except OSError as error:
+        raise KeyFileError(
+            f"Cannot create the key {path}: {error.strerror}. Choose another path: a key is never "
+            "overwritten, since what it encrypts would be lost."
+        ) from error

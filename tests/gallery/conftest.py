@@ -1,0 +1,120 @@
+"""A release without models, and a place for a gallery in each store."""
+
+import os
+import secrets
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+
+from pyprivface import Gallery, Key, Release, Signature
+from pyprivface.gallery import replica
+from pyprivface.thresholds import Thresholds
+
+DIMENSION = 128
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+@pytest.fixture(scope="session")
+def make_release(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    thresholds = Thresholds.fit(unit(rng.normal(size=(400, DIMENSION))), np.arange(400) // 2).to_bytes()
+
+    def make(encoder=b""):
+        files = {"capture.profile": b"", "detector.onnx": b"", "encoder.onnx": encoder}
+        folder = tmp_path_factory.mktemp("release")
+        return Release.write(folder, files | {"thresholds.json": thresholds}, {"dimension": DIMENSION})
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def bare_release(make_release):
+    return make_release()
+
+
+@pytest.fixture
+def faces(bare_release):
+    """faces(n): signatures of n new people. faces(like=s): another signature of the same person."""
+    rng = np.random.default_rng(1)
+
+    def make(count=None, like=None):
+        vectors = unit(rng.normal(size=(count or 1, DIMENSION)))
+        vectors = vectors if like is None else unit(like.vector + 0.3 * vectors)
+        signatures = [Signature(vector, bare_release.fingerprint) for vector in vectors]
+        return signatures if count else signatures[0]
+
+    return make
+
+
+@pytest.fixture
+def key():
+    return Key.generate()
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """64 rows to a chunk."""
+    monkeypatch.setattr(replica, "CHUNK_BYTES", 0)
+
+
+@pytest.fixture
+def new_schema():
+    """Gives the URL of a new schema on the server that PYPRIVFACE_TEST_POSTGRES names."""
+    server = os.environ.get("PYPRIVFACE_TEST_POSTGRES")
+    if not server:
+        pytest.skip("no PostgreSQL server: set PYPRIVFACE_TEST_POSTGRES to the URL of a scratch database")
+    import psycopg
+
+    with psycopg.connect(server, autocommit=True) as admin:
+        schemas = []
+
+        def make():
+            schemas.append(name := f"test_{secrets.token_hex(8)}")
+            admin.execute(f"CREATE SCHEMA {name}")
+            options = quote(f"-csearch_path={name}")
+            return f"{server}{'&' if '?' in server else '?'}options={options}&application_name={name}"
+
+        yield make
+        for name in schemas:
+            admin.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("new_schema")()
+    return str(tmp_path / "gallery" / "people.db")
+
+
+@pytest.fixture
+def gallery(location, bare_release, key, small_chunks):
+    with Gallery(location, bare_release, key) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sql(location):
+    """Runs a statement on the store behind the gallery's back."""
+
+    def run(statement, *values):
+        if "://" not in location:
+            with closing(sqlite3.connect(location)) as connection, connection:
+                return connection.execute(statement, values).fetchall()
+        import psycopg
+
+        with psycopg.connect(location) as connection:
+            cursor = connection.execute(statement.replace("?", "%s"), values)
+            return cursor.fetchall() if cursor.description else []
+
+    return run
+
+
+@pytest.fixture
+def blobs(sql):
+    return lambda: dict(sql("SELECT id, data FROM pyprivface_gallery"))
