@@ -31,7 +31,9 @@ std::vector<Pick> read_picks(Reader kept, MechanismView& view) {
                  "the kept coefficients must be ascending indices below 37,044");
     next = index + 1;
     const uint32_t channel = index / (kBlocks * kBlocks), frequency = channel + channel / 63 + 1;
-    rows[index / kBlocks % kBlocks].push_back({uint16_t(frequency * 16 + index % kBlocks), uint16_t(i)});
+    const uint32_t row = index / kBlocks % kBlocks;
+    view.wanted[row] |= 1u << (frequency / 64 * 8 + frequency % 8);
+    rows[row].push_back({uint16_t(frequency * 16 + index % kBlocks), uint16_t(i)});
   }
   for (int row = 0; row < kBlocks; ++row) {
     picks.insert(picks.end(), rows[row].begin(), rows[row].end());

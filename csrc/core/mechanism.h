@@ -30,9 +30,10 @@ struct MechanismView {
   const float* offset;  // likewise
   const Pick* picks;    // by row of blocks
   uint32_t row_start[kBlocks + 1];
+  uint32_t wanted[kBlocks];  // bit plane * 8 + v: whether the row keeps anything there
 };
 
-constexpr size_t whole_groups(size_t count) { return (count + kGroup - 1) / kGroup * kGroup; }
+PRIVFACE_INLINE constexpr size_t whole_groups(size_t count) { return (count + kGroup - 1) / kGroup * kGroup; }
 
 Sampler make_sampler(double step_epsilon);
 

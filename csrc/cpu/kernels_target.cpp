@@ -50,46 +50,58 @@ void perturb_groups(const MechanismView& mechanism, const NoiseKey& key, uint64_
 
 // ---- The compact layout: one block a lane
 
-// Transforms a row of blocks into out[plane * 64 + 8 u + v][block].
-void transform_block_row(const uint8_t* pixels, float* out) {
+// words[w] takes bytes 4 w to 4 w + 3 of each block's 24, for the blocks that start at `row`.
+PRIVFACE_INLINE void split_blocks(const uint8_t* row, U* words) {
+  // Each 128 bits of a vector serve four blocks, by 4x4 transposes that every instruction set does well.
+  const auto block = [&](int b, int at) {
+    return load_quads([&](int quad) { return row + 24 * (4 * quad + b < kBlocks ? 4 * quad + b : 0) + at; });
+  };
+  U a = block(0, 0), b = block(1, 0), c = block(2, 0), d = block(3, 0);
+  U ab = zip<1, 0>(a, b), cd = zip<1, 0>(c, d);
+  words[0] = zip<2, 0>(ab, cd), words[1] = zip<2, 1>(ab, cd);
+  ab = zip<1, 1>(a, b), cd = zip<1, 1>(c, d);
+  words[2] = zip<2, 0>(ab, cd), words[3] = zip<2, 1>(ab, cd);
+  ab = zip<1, 1>(block(0, 8), block(1, 8)), cd = zip<1, 1>(block(2, 8), block(3, 8));
+  words[4] = zip<2, 0>(ab, cd), words[5] = zip<2, 1>(ab, cd);
+}
+
+// Transforms a row of blocks into out[plane * 64 + 8 u + v][block], where bit plane * 8 + v is `wanted`.
+void transform_block_row(const uint8_t* pixels, uint32_t wanted, float* out) {
   for (int start = 0; start < kBlocks; start += kLanes) {
     const int first = kLanes < kBlocks && start + kLanes > kBlocks ? kBlocks - kLanes : start;
-    F across[3][8][8];  // plane, v, y
+    F across[24][8];  // plane * 8 + v, y
     for (int y = 0; y < 8; ++y) {
-      const uint8_t* row = pixels + 3 * (y * kSide + 8 * first);
-      U words[6];  // the 24 bytes of each block's row
+      U words[6];
+      split_blocks(pixels + 3 * (y * kSide + 8 * first), words);
+      F bytes[24];
       PRIVFACE_UNROLL
-      for (int w = 0; w < 6; ++w) {
-        words[w] = from_lanes(
-            [&](int lane) { return lane < kBlocks ? load<uint32_t>(row + 24 * lane + 4 * w) : 0u; });
-      }
-      const auto byte = [&](int i) { return Vector::to_float(I(words[i / 4] >> 8 * (i % 4) & 0xffu)); };
+      for (int i = 0; i < 24; ++i) bytes[i] = Vector::to_float(I(words[i / 4] >> 8 * (i % 4) & 0xffu));
       PRIVFACE_UNROLL
       for (int plane = 0; plane < 3; ++plane) {
+        if (!(wanted >> 8 * plane & 0xff)) continue;
         F line[8];
         PRIVFACE_UNROLL
-        for (int x = 0; x < 8; ++x) line[x] = ycbcr(plane, byte(3 * x), byte(3 * x + 1), byte(3 * x + 2));
+        for (int x = 0; x < 8; ++x) line[x] = ycbcr(plane, bytes[3 * x], bytes[3 * x + 1], bytes[3 * x + 2]);
         dct8(line);
         PRIVFACE_UNROLL
-        for (int v = 0; v < 8; ++v) across[plane][v][y] = line[v];
+        for (int v = 0; v < 8; ++v) across[8 * plane + v][y] = line[v];
       }
     }
-    for (int plane = 0; plane < 3; ++plane) {
-      for (int v = 0; v < 8; ++v) {
-        F line[8];
-        PRIVFACE_UNROLL
-        for (int y = 0; y < 8; ++y) line[y] = across[plane][v][y];
-        dct8(line);
-        PRIVFACE_UNROLL
-        for (int u = 0; u < 8; ++u) store(out + (plane * 64 + 8 * u + v) * 16 + first, line[u]);
-      }
+    for (uint32_t rest = wanted; rest; rest &= rest - 1) {
+      const int column = __builtin_ctz(rest);
+      F line[8];
+      PRIVFACE_UNROLL
+      for (int y = 0; y < 8; ++y) line[y] = across[column][y];
+      dct8(line);
+      PRIVFACE_UNROLL
+      for (int u = 0; u < 8; ++u) store(out + (column / 8 * 64 + 8 * u + column % 8) * 16 + first, line[u]);
     }
   }
 }
 
 void transform_compact(const uint8_t* crop, Scratch& scratch, float* out) {
   for (int row = 0; row < kBlocks; ++row) {
-    transform_block_row(crop + row * (kCropBytes / kBlocks), scratch.pixels);
+    transform_block_row(crop + row * (kCropBytes / kBlocks), 0xffffff, scratch.pixels);
     for (int channel = 0; channel < kChannels; ++channel) {
       const float* blocks = scratch.pixels + (channel + channel / 63 + 1) * 16;
       memcpy(out + (channel * kBlocks + row) * kBlocks, blocks, kBlocks * sizeof(float));
@@ -103,12 +115,12 @@ void protect_compact(const MechanismView& mechanism, const NoiseKey& key, uint64
   for (int row = 0; row < kBlocks; ++row) {
     const size_t begin = mechanism.row_start[row], end = mechanism.row_start[row + 1];
     if (begin == end) continue;
-    transform_block_row(crop + row * (kCropBytes / kBlocks), scratch.pixels);
+    transform_block_row(crop + row * (kCropBytes / kBlocks), mechanism.wanted[row], scratch.pixels);
 #pragma GCC unroll 4
     for (size_t i = begin; i < end; ++i)
       scratch.coefficients[picks[i].target] = scratch.pixels[picks[i].source];
   }
-  const size_t count = mechanism.count, padded = (count + kGroup - 1) / kGroup * kGroup;
+  const size_t count = mechanism.count, padded = whole_groups(count);
   memset(scratch.coefficients + count, 0, (padded - count) * sizeof(float));
   auto* values = reinterpret_cast<int8_t*>(scratch.rows);
   perturb_groups(mechanism, key, face, 0, padded, scratch.coefficients, values);

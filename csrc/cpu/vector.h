@@ -67,19 +67,42 @@ PRIVFACE_INLINE void store_bytes(int8_t* to, Vector::I x) {
 #endif
 }
 
-// The vector whose lane i is lane(i).
-template <class Lane, int... Index>
-PRIVFACE_INLINE Vector::U from_lanes(Lane lane, std::integer_sequence<int, Index...>) {
-  return Vector::U{lane(Index)...};
+// The vector whose quad q, lanes 4 q to 4 q + 3, is the 16 bytes at address(q).
+template <class Address>
+PRIVFACE_INLINE Vector::U load_quads(Address address) {
+#if defined(__AVX512F__)
+  __m512i x = _mm512_zextsi128_si512(load<__m128i>(address(0)));
+  x = _mm512_mask_broadcast_i32x4(x, 0x00f0, load<__m128i>(address(1)));
+  x = _mm512_mask_broadcast_i32x4(x, 0x0f00, load<__m128i>(address(2)));
+  return Vector::U(_mm512_mask_broadcast_i32x4(x, 0xf000, load<__m128i>(address(3))));
+#elif defined(__AVX2__)
+  return Vector::U(_mm256_set_m128i(load<__m128i>(address(1)), load<__m128i>(address(0))));
+#else
+  return load<Vector::U>(address(0));
+#endif
 }
 
-template <class Lane>
-PRIVFACE_INLINE Vector::U from_lanes(Lane lane) {
-  return from_lanes(lane, std::make_integer_sequence<int, kLanes>{});
+template <int Run, int Half, int... Lane>
+PRIVFACE_INLINE Vector::U zip(Vector::U a, Vector::U b, std::integer_sequence<int, Lane...>) {
+  constexpr auto source = [](int i) {
+    return i / Run % 2 * kLanes + i / 4 * 4 + 2 * Half + (Run == 1 ? i % 4 / 2 : i % 2);
+  };
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, source(Lane)...);
+#else
+  return __builtin_shuffle(a, b, Vector::I{source(Lane)...});
+#endif
+}
+
+// Within each quad, interleaves the low or high half of a with that of b, `Run` lanes at a time.
+template <int Run, int Half>
+PRIVFACE_INLINE Vector::U zip(Vector::U a, Vector::U b) {
+  return zip<Run, Half>(a, b, std::make_integer_sequence<int, kLanes>{});
 }
 
 PRIVFACE_INLINE Vector::U lane_numbers() {
-  return from_lanes([](int lane) { return uint32_t(lane); });
+  constexpr uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load<Vector::U>(numbers);
 }
 
 }  // namespace privface::PRIVFACE_TARGET
