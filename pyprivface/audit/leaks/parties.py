@@ -1,0 +1,133 @@
+"""Rebuild faces as each party could, from what that party holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from pyprivface.audit.evidence import Features
+from pyprivface.audit.leaks.channel import Channel, Crops, mean_values
+from pyprivface.audit.leaks.linear import LinearDecoder, rebuild_from_signatures
+from pyprivface.audit.leaks.quality import as_pixels, psnr, ssim
+from pyprivface.audit.split import Indices, Split, by_label
+from pyprivface.calibration import batches
+from pyprivface.errors import MissingExtraError, needs_extra
+from pyprivface.people import People
+from pyprivface.profile import Profile
+from pyprivface.progress import track
+from pyprivface.runtime import open_session
+
+Decoder = Callable[[Crops, int], Crops]  # the crops, and the number of captures of each
+
+CAPTURES = {"one packet": 1, "4 packets averaged": 4, "16 packets averaged": 16}
+BASELINE, SIGNATURE = "nothing", "one signature"
+_MAX_KNOWN = 1000
+_MAX_LINEUP = 100
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Rows of `people`. Decoders learn from people who are not in the lineup."""
+
+    people: People
+    known: Indices
+    gallery: Indices  # up to three photos of each person in the lineup
+    targets: Indices  # other photos of them, to be rebuilt
+
+    @classmethod
+    def draw(cls, people: People, split: Split, rows: Indices, targets: int) -> Lineup | None:
+        """None if there are too few people to both learn from and test on."""
+        rng = np.random.default_rng(0)
+        gallery, query = (part[part >= 0] for part in (rows[split.gallery], rows[split.query]))
+        candidates = rng.permutation(np.intersect1d(people.labels[gallery], people.labels[query]))
+        chosen = candidates[: min(len(people.names) // 2, _MAX_LINEUP)]
+        known = np.flatnonzero(~np.isin(people.labels, chosen))
+        if len(chosen) < 2 or len(known) < 4:
+            return None
+        gallery, query = (part[np.isin(people.labels[part], chosen)] for part in (gallery, query))
+        gallery = np.concatenate([gallery[run[:3]] for run in by_label(people.labels[gallery])])
+        turns = zip_longest(*(rng.permutation(query[run]) for run in by_label(people.labels[query])))
+        evenly = [row for turn in turns for row in turn if row is not None]
+        return cls(people, known[:: -(-len(known) // _MAX_KNOWN)], gallery, np.array(evenly[:targets]))
+
+
+def _stem_decoder(profile: Profile, stem: bytes) -> Decoder:
+    session = open_session(stem)
+
+    def decode(crops: Crops, captures: int) -> Crops:
+        packets = (
+            np.rint(mean_values(profile, part, captures)).astype(np.int8) for part in batches(crops, 4)
+        )
+        planes = np.concatenate([session.run(None, {"packet": packet})[0] for packet in packets])
+        return as_pixels(planes.transpose(0, 2, 3, 1))
+
+    return decode
+
+
+def _decoders(profile: Profile, known: Crops, stem: bytes | None, deep: bool) -> dict[str, Decoder | str]:
+    """Each decoder, or why there is none."""
+    channel = Channel.of(profile)
+    linear = LinearDecoder(channel, known).rebuild
+    own = _stem_decoder(profile, stem) if stem else None
+    learned: Decoder | str = "it needs the `train` extra, --deep and eight photos to learn from"
+    if deep and len(known) >= 8:
+        try:
+            with needs_extra("train"):
+                from pyprivface.audit.leaks.learned import learn_decoder
+            learned = learn_decoder(channel, known, linear, own)
+        except MissingExtraError as error:
+            learned = str(error)
+    return {"linear": linear, "stem": own or "the profile has no stem of its own", "learned": learned}
+
+
+def attack_parties(
+    profile: Profile,
+    lineup: Lineup,
+    signatures_of: Callable[[Indices], Features],
+    matcher: Callable[[Crops], Features],
+    stem: bytes | None,
+    deep: bool,
+) -> tuple[dict[str, Any], dict[str, Crops]]:
+    """The figures for the report, and the pictures behind them."""
+    people = lineup.people
+    known, targets = people.crops[lineup.known], people.crops[lineup.targets]
+    gallery = matcher(people.crops[lineup.gallery])
+    decoders = _decoders(profile, known, stem, deep)
+
+    def named(crops: Crops) -> float:
+        guesses = people.labels[lineup.gallery][(matcher(crops) @ gallery.T).argmax(1)]
+        return float(np.mean(guesses == people.labels[lineup.targets]))
+
+    def attempts() -> Iterator[tuple[str, str, Crops]]:
+        yield BASELINE, "mean face", as_pixels(known.mean(0, keepdims=True))
+        signatures = signatures_of(lineup.known), signatures_of(lineup.targets)
+        yield SIGNATURE, "linear", rebuild_from_signatures(signatures[0], known, signatures[1])
+        for holds, captures in CAPTURES.items():
+            yield from ((holds, name, d(targets, captures)) for name, d in decoders.items() if callable(d))
+
+    rows, pictures = [], {"the photo": targets}
+    for holds, decoder, crops in track(attempts(), "Rebuilding faces"):
+        rebuilt = pictures[f"{holds}: {decoder}"] = np.broadcast_to(crops, targets.shape)
+        rows.append(
+            {
+                "holds": holds,
+                "decoder": decoder,
+                "psnr": float(psnr(rebuilt, targets).mean()),
+                "psnr_colour_matched": float(psnr(rebuilt, targets, match_colour=True).mean()),
+                "ssim": float(ssim(rebuilt, targets).mean()),
+                "named": named(crops),
+            }
+        )
+    figures = {
+        "attempts": rows,
+        "missing_decoders": {name: reason for name, reason in decoders.items() if isinstance(reason, str)},
+        "known_photos": len(known),
+        "targets": len(targets),
+        "lineup": len(np.unique(people.labels[lineup.gallery])),
+        "originals_named": named(targets),
+    }
+    return figures, pictures

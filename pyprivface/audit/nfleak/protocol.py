@@ -1,0 +1,137 @@
+"""The ladder R1 to R4 under every attacker, and the four diagnostics. Needs the `train` extra."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyprivface.audit.attackers import ATTACKERS
+from pyprivface.audit.attackers.retrieval import gallery_scores, retrieval
+from pyprivface.audit.errors import AuditError
+from pyprivface.audit.evidence import Artifact, Evidence, Features, unit
+from pyprivface.audit.measurement import Scores, measure
+from pyprivface.audit.metrics import overlap
+from pyprivface.audit.nfleak.dataset import load_dataset
+from pyprivface.audit.nfleak.encoders import LadderEncoder, ladder_encoders
+from pyprivface.audit.pressure import CONFIDENCE, State, attack
+from pyprivface.audit.split import WITH_EXPOSURE, Indices, Split, by_label
+from pyprivface.files import StrPath
+from pyprivface.progress import track
+
+MASK = 0.2
+MASKS = (0.0, 0.1, 0.2, 0.3, 0.4)
+TEMPERATURES = (0.025, 0.05, 0.1, 0.2, 0.5, 1.0)
+ZIPF_EXPONENTS = (0.0, 0.5, 1.0, 1.5)
+NEIGHBOURS = 10
+HUB_WEIGHTS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
+
+
+def _imagenet_weights(depth: int, given: StrPath | None) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(given or hf_hub_download(HUB_WEIGHTS[depth], "model.safetensors"))
+    except Exception as error:  # the HTTP client's errors share no base with the hub's
+        raise AuditError(
+            f"Cannot download {HUB_WEIGHTS[depth]}: {error}\nPass its model.safetensors as --resnet{depth}."
+        ) from error
+
+
+def _bank(features: Features, split: Split) -> Features:
+    """Each person's mean exposure feature."""
+    runs = by_label(split.labels[split.exposure])
+    return unit(np.stack([features[split.exposure[run]].mean(0) for run in runs]))
+
+
+def _graph(features: Features, split: Split) -> Indices:
+    """Each gallery photo's nearest others."""
+    gallery = features[split.gallery]
+    count = min(NEIGHBOURS, len(gallery) - 1)
+    graph = np.full((len(features), count), -1)
+    for rows in np.array_split(np.arange(len(gallery)), -(-len(gallery) // 1024)):
+        distances = -gallery[rows] @ gallery.T
+        distances[np.arange(len(rows)), rows] = np.inf
+        graph[split.gallery[rows]] = split.gallery[np.argpartition(distances, count - 1)[:, :count]]
+    return graph
+
+
+def _releases(encoders: Sequence[LadderEncoder], split: Split, attack_epochs: int) -> list[Artifact]:
+    few, full, imagenet = (encoder.features(MASK) for encoder in encoders)
+    return [
+        Artifact("R1", few, tuner=partial(encoders[0].tuned, epochs=attack_epochs)),
+        Artifact("R2", full, tuner=partial(encoders[1].tuned, epochs=attack_epochs)),
+        Artifact("R3", imagenet),
+        Artifact("R4", bank=_bank(full, split), bank_encoder="R2", graph=_graph(full, split)),
+    ]
+
+
+def _ladder(releases: Sequence[Artifact], split: Split) -> dict[str, State]:
+    risk = (1 - CONFIDENCE) / len(releases)
+    return {r.name: attack(releases[:count], split, ATTACKERS, risk) for count, r in enumerate(releases, 1)}
+
+
+def _diagnostics(encoders: Sequence[LadderEncoder], split: Split) -> dict[str, Any]:
+    """A0's estimate at order 2. Each sweep gives it for R1, and for R1 and R2 together."""
+
+    def states(mask: float) -> Iterator[Evidence]:
+        artifacts = [Artifact("", encoder.features(mask)) for encoder in encoders[:2]]
+        return (Evidence(artifacts[:count], split) for count in (1, 2))
+
+    def estimate(scores: Scores, **settings: Any) -> float:
+        return measure(scores, split, orders=[2.0], **settings).at(2.0).estimate
+
+    evidence = list(states(MASK))
+    attacks = [retrieval(state) for state in evidence]
+    ranks = np.random.default_rng(0).permutation(split.people) + 1.0
+    singles = [estimate(retrieval(Evidence([Artifact("", e.features(MASK))], split))) for e in encoders[:2]]
+    joint = estimate(attacks[1])
+    return {
+        "mask": {str(m): [estimate(retrieval(state)) for state in states(m)] for m in track(MASKS, "Masks")},
+        "temperature": {
+            str(t): [estimate(gallery_scores(e.features, split, t), temperature=1.0) for e in evidence]
+            for t in TEMPERATURES
+        },
+        "zipf": {str(s): [estimate(scores, prior=ranks**-s) for scores in attacks] for s in ZIPF_EXPONENTS},
+        "overlap": {"alone": singles, "joint": joint, "overlap": overlap(singles, joint)},
+    }
+
+
+def run_nfleak(
+    folder: StrPath,
+    cache: StrPath,
+    *,
+    seeds: int = 3,
+    epochs: int = 10,
+    attack_epochs: int = 4,
+    resnet18: StrPath | None = None,
+    resnet50: StrPath | None = None,
+) -> dict[str, Any]:
+    """Each seed deals its own split and trains its own encoders; the first also serves the diagnostics.
+
+    `cache` keeps weights and features, so that a stopped run goes on from its last finished step.
+    """
+    if min(seeds, epochs, attack_epochs) < 1:
+        raise AuditError("Seeds and epochs must be 1 or more.")
+    data = load_dataset(Path(folder))
+    weights = {18: _imagenet_weights(18, resnet18), 50: _imagenet_weights(50, resnet50)}
+    results: dict[str, Any] = {"epochs": epochs, "attack_epochs": attack_epochs, "ladders": []}
+    for seed in track(range(seeds), "Seeds"):
+        split = Split.deal(data.labels, data.tracks, shares=WITH_EXPOSURE, seed=seed)
+        encoders = ladder_encoders(
+            data.images, split, weights=weights, mask=MASK, epochs=epochs, seed=seed, cache=Path(cache)
+        )
+        results["ladders"].append(_ladder(_releases(encoders, split, attack_epochs), split))
+        if not seed:
+            photos = {
+                role: len(getattr(split, role)) for role in ("exposure", "gallery", "validation", "query")
+            }
+            results |= {
+                "people": split.people,
+                "photos": photos,
+                "diagnostics": _diagnostics(encoders, split),
+            }
+    return results

@@ -1,0 +1,85 @@
+"""The audit of a face release: its pressure, and what can be rebuilt from its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyprivface.audit.cohort import Photos
+from pyprivface.audit.errors import AuditError
+from pyprivface.audit.evidence import Artifact, Features
+from pyprivface.audit.leaks.channel import Crops
+from pyprivface.audit.leaks.parties import Lineup, attack_parties
+from pyprivface.audit.leaks.pictures import contact_sheet
+from pyprivface.audit.report import Report
+from pyprivface.audit.review import Options, Review
+from pyprivface.audit.split import Indices
+from pyprivface.audit.white_box import onnx_tuner
+from pyprivface.calibration import batches
+from pyprivface.encoder import Encoder
+from pyprivface.files import StrPath, write_atomic
+from pyprivface.people import People
+from pyprivface.progress import track
+from pyprivface.release import ENCODER, Release
+
+
+def _check_pictures(path: Path, release: Release) -> None:
+    if path.suffix.lower() != ".png" or not path.parent.is_dir():
+        raise AuditError(f"Pictures need a .png file in a folder that exists, not {path}.")
+    if path.resolve().is_relative_to(release.path.resolve()):
+        raise AuditError("Pictures show faces, and a release gets shipped. Write them outside its folder.")
+
+
+def audit_release(
+    release: Release,
+    people: People,
+    *,
+    name: str | None = None,
+    pictures: StrPath | None = None,
+    matcher: Callable[[Crops], Features] | None = None,
+    stem: bytes | None = None,
+    signatures: Features | None = None,
+    **options: Any,
+) -> Report:
+    """Audit a release on labelled photos, alone and with its ledger. `options` are those of `Options`.
+
+    `matcher` embeds unprotected crops, to name rebuilt faces; the release itself does so by default.
+    `stem` is the encoder's, where the profile has none. `signatures` are the release's for
+    `people.crops`, if the caller has them. Nothing is recorded until `report.record()`.
+    """
+    if pictures is not None:
+        _check_pictures(Path(pictures), release)
+    review = Review(Photos.aligned(people), Options(**options))
+    profile, deep = release.profile, review.options.deep
+    encoder = Encoder(release) if signatures is None or matcher is None else None
+
+    def encode(crops: Crops) -> Features:
+        assert encoder is not None
+        parts = track(batches(crops, 8), "Encoding", -(-len(crops) // 8))
+        return np.concatenate([encoder.encode_values(profile.protect(part)) for part in parts])
+
+    def signatures_of(rows: Indices) -> Features:
+        return encode(people.crops[rows]) if signatures is None else signatures[rows]
+
+    tuner = onnx_tuner(
+        release.read(ENCODER), lambda: review.spread(people.crops.__getitem__), profile.protect
+    )
+    artifact = Artifact(
+        name or release.path.resolve().name, review.spread(signatures_of), tuner=tuner if deep else None
+    )
+    report = review.run(artifact, "release", (release.fingerprint + profile.fingerprint).hex())
+
+    lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout == "dctdp" else 40)
+    if lineup is None:
+        return replace(report, data=report.data | {"leaks": {"missing": "it needs at least four people"}})
+    leaks, rebuilt = attack_parties(
+        profile, lineup, signatures_of, matcher or encode, stem or profile.stem, deep
+    )
+    leaks["matcher"] = "the unprotected backbone" if matcher else "this release"
+    if pictures is not None:
+        write_atomic(pictures, contact_sheet(rebuilt))
+    return replace(report, data=report.data | {"leaks": leaks})

@@ -1,0 +1,131 @@
+"""The audit of one artifact against its ledger: alone, together with the rest, then the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from pyprivface.audit.attackers import ATTACKERS, Attacker
+from pyprivface.audit.cohort import Cohort, Photos
+from pyprivface.audit.evidence import Artifact, Features, Tuner
+from pyprivface.audit.gate import require_judgeable, require_within
+from pyprivface.audit.ledger import Entry, Ledger
+from pyprivface.audit.membership import membership
+from pyprivface.audit.pressure import attack, risk_of_entry
+from pyprivface.audit.report import Report
+from pyprivface.audit.split import Split
+from pyprivface.files import StrPath
+from pyprivface.keys import Key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What every audit takes, as keyword arguments."""
+
+    ledger: StrPath | None = None  # default: this user's own ledger for these people
+    key: Key | None = None  # of a named ledger; default: this user's ledger key
+    max_vrpi: float | None = None
+    deep: bool = False  # also the attacks that train with PyTorch
+    trained_on: Collection[str] | None = None  # names of people whom the model was trained on
+    attackers: Mapping[str, Attacker] = field(default_factory=dict)  # beside the built-in ones
+
+
+def _once(tuner: Tuner) -> Tuner:
+    """One fine-tuning serves both the lone and the joint attack."""
+    results: list[tuple[Features, Features]] = []
+
+    def remembered(split: Split) -> tuple[Features, Features]:
+        if not results:
+            results.append(tuner(split))
+        return results[0]
+
+    return remembered
+
+
+class Review:
+    """Construction finds the ledger and checks the people, before anything costly is computed."""
+
+    def __init__(self, photos: Photos, options: Options) -> None:
+        self.photos, self.options = photos, options
+        if options.ledger is None:
+            self.ledger, self._related = Ledger.default(photos)
+        else:
+            self.ledger, self._related = Ledger(options.ledger, options.key), []
+        self.cohort = self.ledger.cohort() or Cohort.gather(photos)
+        self.entries = self.ledger.entries()
+        self.split = self.cohort.split
+        self.rows = self.cohort.locate(photos)
+        if options.max_vrpi is not None:
+            require_judgeable(self.split, options.max_vrpi)
+
+    def spread(self, compute: Callable[[Any], Any]) -> Any:
+        """compute(rows of the photos at hand) for the split's photos; zeros where a photo is unusable."""
+        values = compute(self.rows[self.rows >= 0])
+        result = np.zeros((len(self.rows), *values.shape[1:]), values.dtype)
+        result[self.rows >= 0] = values
+        return result
+
+    @property
+    def names(self) -> list[str]:
+        """Of the split's people, as the folder at hand calls them."""
+        known = {
+            label: self.photos.names[row]
+            for label, row in zip(self.split.labels, self.rows, strict=True)
+            if row >= 0
+        }
+        return [known.get(label, "") for label in np.arange(self.split.people)]
+
+    def run(self, artifact: Artifact, kind: str, fingerprint: str) -> Report:
+        """Raises GateError above the limit. Nothing is stored until the report's `record` is called."""
+        limit, history = self.options.max_vrpi, [entry.results for entry in self.entries]
+        attackers = {**ATTACKERS, **self.options.attackers}
+        settings = {"kind": kind, "deep": self.options.deep, "attackers": sorted(attackers)}
+        same = [entry for entry in self.entries if entry.fingerprint == fingerprint]
+        if same:  # publishing the same thing again tells an attacker nothing new
+            artifact = replace(same[0].artifact, tuner=artifact.tuner)
+        else:
+            taken = {entry.artifact.name for entry in self.entries}
+            names = (f"{artifact.name} ({n})" if n > 1 else artifact.name for n in count(1))
+            artifact = replace(artifact, name=next(name for name in names if name not in taken))
+        results = next((entry.results for entry in same if settings.items() <= entry.results.items()), None)
+        record = None
+        if results is None:
+            results = {"name": artifact.name, **settings, **self._attack(artifact, fingerprint, attackers)}
+            history.append(results)
+            after = None if limit is None else len(self.entries)
+            record = partial(
+                self.ledger.append, self.cohort, Entry(artifact, fingerprint, results), after=after
+            )
+        others = [[entry.results for entry in ledger.entries()] for ledger in self._related]
+        if limit is not None:
+            company = " together with the rest of its ledger" if len(history) > 1 else ""
+            require_within(history, limit, f"{artifact.name}{company}")
+            for ledger, theirs in zip(self._related, others, strict=True):
+                require_within(theirs, limit, f"earlier releases on some of these people ({ledger.path})")
+        details = {
+            "limit": limit,
+            "photos_left_out": len(self.photos.paths) - int((self.rows >= 0).sum()),
+            "entries_on_other_sets": sum(map(len, others)),
+            "membership": self._membership(artifact),
+        }
+        return Report.of(self.split, history, results, details, record)
+
+    def _attack(
+        self, artifact: Artifact, fingerprint: str, attackers: Mapping[str, Attacker]
+    ) -> dict[str, Any]:
+        earlier = {e.fingerprint: e.artifact for e in self.entries if e.fingerprint != fingerprint}
+        artifact = replace(artifact, tuner=artifact.tuner and _once(artifact.tuner))
+        risk = risk_of_entry(len(self.entries) + 1) / (2 if earlier else 1)
+        alone = attack([artifact], self.split, attackers, risk)
+        joint = attack([*earlier.values(), artifact], self.split, attackers, risk) if earlier else alone
+        return {"alone": alone, "joint": joint}
+
+    def _membership(self, artifact: Artifact) -> dict[str, Any]:
+        if self.options.trained_on is None:
+            return {"missing": "the training people were not named; --trained-on takes their folder"}
+        return membership(artifact, self.split, np.isin(self.names, list(self.options.trained_on)))
