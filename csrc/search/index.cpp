@@ -98,7 +98,7 @@ struct Worker {
     const Block& block = *self.block;
     const size_t size = block.dimension;
     const float score =
-        dot(self.queries + query * size, block.points + row * size, size) - block.offsets[row];
+        dot(self.queries + query * size, block.vectors + row * size, size) - block.offsets[row];
     Hit* top = &self.hits[query * self.k];
     offer(top, self.k, {score, self.number, static_cast<int32_t>(row), block.owners[row]});
     self.probes[query].floor = top[self.k - 1].score - self.slacks[query];
@@ -117,8 +117,8 @@ Scan* active_scan() {
 
 }  // namespace
 
-Block::Block(const float* points, const float* offsets, const int64_t* owners, size_t rows, size_t dimension)
-    : points(points),
+Block::Block(const float* vectors, const float* offsets, const int64_t* owners, size_t rows, size_t dimension)
+    : vectors(vectors),
       offsets(offsets),
       owners(owners),
       rows(rows),
@@ -129,7 +129,7 @@ Block::Block(const float* points, const float* offsets, const int64_t* owners, s
   const size_t steps = divide_up(dimension, kStep);
   Rounder rounder(dimension);
   for (size_t row = 0; row < rows; ++row) {
-    rounder.round(points + row * dimension, kRowLimit);
+    rounder.round(vectors + row * dimension, kRowLimit);
     const int8_t* values = rounder.values.data();
     Step* panel = &steps_[row / kPanel * steps];
     for (size_t step = 0; step < steps; ++step) {
@@ -183,6 +183,17 @@ std::vector<Hit> best(const std::vector<const Block*>& blocks, const float* quer
   for (size_t index = 1; index < threads; ++index)
     for (size_t i = 0; i < count * k; ++i) offer(&hits[i / k * k], k, workers[index].hits[i]);
   return hits;
+}
+
+void largest_dots(const float* vectors, size_t count, const float* means, size_t size, size_t dimension,
+                  float* out) {
+#define PRIVFACE_NEAREST_OF(target) target::nearest,
+  Nearest* const nearest[] = {PRIVFACE_EACH_TARGET(PRIVFACE_NEAREST_OF)};
+  const size_t width = divide_up(size, kColumns) * kColumns;
+  std::vector<float> columns(dimension * width);
+  for (size_t column = 0; column < width; ++column)  // padded with repeats
+    for (size_t i = 0; i < dimension; ++i) columns[i * width + column] = means[column % size * dimension + i];
+  nearest[active_target()](vectors, count, dimension, columns.data(), width, out);
 }
 
 }  // namespace privface::search

@@ -1,4 +1,4 @@
-// Exact search for the people with the highest score = dot(query, point) - offset.
+// Exact search for the people with the highest score = dot(query, vector) - offset.
 //
 // With q = q' + e and p = p' + f, where q' and p' lie on 8-bit grids,
 //   dot(q, p) = dot(q', p') + dot(e, p') + dot(q, f) <= dot(q', p') + |e| |p'| + |q| |f|.
@@ -13,10 +13,10 @@ namespace privface::search {
 
 // The rows of one chunk. It borrows the arrays, which must outlive it and never change.
 struct Block {
-  Block(const float* points, const float* offsets, const int64_t* owners, size_t rows, size_t dimension);
+  Block(const float* vectors, const float* offsets, const int64_t* owners, size_t rows, size_t dimension);
   Codes codes() const;
 
-  const float* points;    // (rows, dimension)
+  const float* vectors;   // (rows, dimension)
   const float* offsets;   // (rows)
   const int64_t* owners;  // (rows): equal for rows of one person
   size_t rows, dimension;
@@ -38,5 +38,10 @@ struct Hit {
 // (count, k): for each query the best row of each of the k best people, best first.
 std::vector<Hit> best(const std::vector<const Block*>& blocks, const float* queries, size_t count,
                       size_t dimension, size_t k, size_t threads);
+
+// Each vector's largest dot product with any of a few `means`. Unlike a BLAS, it starts no threads, whose
+// waiting would cost more than the work.
+void largest_dots(const float* vectors, size_t count, const float* means, size_t size, size_t dimension,
+                  float* out);
 
 }  // namespace privface::search

@@ -34,9 +34,16 @@ using Visit = void (*)(void* context, size_t probe, size_t row);
 // Visits each row for which dot * probe.scale * scales[row] + biases[row] >= probe.floor.
 using Scan = void(const Codes& codes, const Probe* probes, size_t count, Visit visit, void* context);
 
+// out[i] = the largest dot product of vector i with any of the columns of (dimension, width).
+// `width` is a multiple of kColumns. The order of each sum is the same on every target.
+constexpr size_t kColumns = 32;
+using Nearest = void(const float* vectors, size_t count, size_t dimension, const float* columns, size_t width,
+                     float* out);
+
 #define PRIVFACE_DECLARE_SCAN(target) \
   namespace target {                  \
   Scan scan;                          \
+  Nearest nearest;                    \
   }
 PRIVFACE_EACH_TARGET(PRIVFACE_DECLARE_SCAN)
 #undef PRIVFACE_DECLARE_SCAN

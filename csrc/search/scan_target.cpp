@@ -95,7 +95,35 @@ void scan_tile(const Codes& codes, const Probe* probes, size_t first, Visit visi
   }
 }
 
+template <size_t kRows>
+void nearest_rows(const float* vectors, size_t dimension, const float* columns, size_t width, float* out) {
+  Floats tops[kRows];
+  for (Floats& top : tops) top = Floats{} - __builtin_inff();
+  for (size_t column = 0; column < width; column += 2 * kLanes) {
+    Floats sums[kRows][2] = {};
+    for (size_t i = 0; i < dimension; ++i)
+      for (size_t w = 0; w < 2; ++w) {
+        const Floats values = load<Floats>(columns + i * width + column + w * kLanes);
+        for (size_t r = 0; r < kRows; ++r) sums[r][w] += values * vectors[r * dimension + i];
+      }
+    for (size_t r = 0; r < kRows; ++r)
+      for (const Floats& sum : sums[r]) tops[r] = tops[r] > sum ? tops[r] : sum;
+  }
+  for (size_t r = 0; r < kRows; ++r) {
+    out[r] = tops[r][0];
+    for (size_t lane = 1; lane < kLanes; ++lane) out[r] = out[r] > tops[r][lane] ? out[r] : tops[r][lane];
+  }
+}
+
 }  // namespace
+
+void nearest(const float* vectors, size_t count, size_t dimension, const float* columns, size_t width,
+             float* out) {
+  size_t row = 0;
+  for (; row + 4 <= count; row += 4)
+    nearest_rows<4>(vectors + row * dimension, dimension, columns, width, out + row);
+  for (; row < count; ++row) nearest_rows<1>(vectors + row * dimension, dimension, columns, width, out + row);
+}
 
 void scan(const Codes& codes, const Probe* probes, size_t count, Visit visit, void* context) {
   size_t first = 0;

@@ -26,7 +26,7 @@ from pyprivface.errors import InputError
 
 if TYPE_CHECKING:
     from pyprivface.gallery import Gallery
-    from pyprivface.gallery.intake import Intake
+    from pyprivface.intake import Intake
 
 RateOption = Annotated[
     float, typer.Option("--false-match-rate", help="The chance that one search lets a stranger in.")
@@ -69,6 +69,7 @@ def enroll(
     as_json: JsonOption = False,
 ) -> None:
     """Enrol a person, or a folder of people. Running it again adds no duplicates."""
+    from pyprivface.gallery.folder import enroll_files
     from pyprivface.people import list_photos, photos_in
 
     if files:
@@ -79,7 +80,8 @@ def enroll(
         raise InputError("--expires-in-days takes a number.")
     opened, intake = _matcher(release, gallery, key, face, challenge, create=True)
     with opened:
-        report = intake.enroll(opened, named, None if expires_in_days is None else timedelta(expires_in_days))
+        expires = None if expires_in_days is None else timedelta(expires_in_days)
+        report = enroll_files(opened, intake, named, expires=expires)
         people = len(opened)
     skipped = [{"file": path, "error": reason} for path, reason in report.skipped]
     lines = [
@@ -208,7 +210,7 @@ def _matcher(
     release: Path, gallery: str, key: Path, face: FaceChoice, challenge: str, **options: Any
 ) -> tuple["Gallery", "Intake"]:
     from pyprivface import Gallery, Key, Release
-    from pyprivface.gallery.intake import Intake
+    from pyprivface.intake import Intake
 
     secret, opened = Key.load(key), Release.open(release)
     intake = Intake(opened, secret, face=face.value, challenge=challenge.encode())

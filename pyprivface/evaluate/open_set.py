@@ -54,15 +54,15 @@ def open_set(
             f"These photos allow 1 to {most_people(labels)} people, with a photo and a draw or more."
         )
     check_rate(rate)
-    projected = [(*thresholds.project(np.nan_to_num(v)), ~np.isnan(v[:, 0])) for v in vectors[:draws]]
     rng = np.random.default_rng(0)
     searches, sizes = [], []
     for draw in range(draws):
-        points, offsets, usable = projected[draw % len(projected)]
+        drawn = vectors[draw % len(vectors)]
+        usable = ~np.isnan(drawn[:, 0])
         enrolled, member = _choose(labels, people, photos, rng)
         rows = np.flatnonzero(enrolled & usable)
-        scores, best = _search(points, offsets, rows)
-        scores[~usable | (member & (labels[best] != labels))] = np.nan
+        scores, best = _search(drawn, thresholds.offsets(np.nan_to_num(drawn)), rows)
+        scores[member & (labels[best] != labels)] = np.nan
         accepted = scores >= thresholds.threshold(rate, max(len(rows), 1))
         searches.append([column[~enrolled] for column in (scores, member, accepted)])
         sizes.append(len(rows))
@@ -95,12 +95,12 @@ def _choose(
     return member & (rank < spare[labels]), member
 
 
-def _search(points: Floats, offsets: Floats, rows: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
+def _search(vectors: Floats, offsets: Floats, rows: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
     """Each photo's best score against `rows`, and the row that gave it."""
-    scores, best = np.full(len(points), np.nan), np.zeros(len(points), np.intp)
-    enrolled = points[rows].T
-    for start in range(0, len(points) if len(rows) else 0, 1024):
+    scores, best = np.full(len(vectors), np.nan), np.zeros(len(vectors), np.intp)
+    enrolled = vectors[rows].T
+    for start in range(0, len(vectors) if len(rows) else 0, 1024):
         part = slice(start, start + 1024)
-        table = points[part] @ enrolled - offsets[rows]
+        table = vectors[part] @ enrolled - offsets[rows]
         scores[part], best[part] = table.max(1) - offsets[part], rows[table.argmax(1)]
     return scores, best

@@ -182,13 +182,13 @@ class Gallery:
         """Whether this is that person. Only their signatures count towards the threshold."""
         name = clean_name(name)
         rate = self.false_match_rate if false_match_rate is None else check_rate(false_match_rate)
-        (point,), (offset,) = self._opened().thresholds.project(self._vectors([signature]))
+        (offset,) = self._opened().thresholds.offsets(self._vectors([signature]))
         with self._replica.current() as index:
             own = [(index.chunks[number], mask) for number, mask in index.find({name}).items()]
         if not own:
             raise UnknownPersonError(name)
         scores = np.concatenate(
-            [chunk.rows.vectors[mask] @ point - chunk.offsets[mask] for chunk, mask in own]
+            [chunk.rows.vectors[mask] @ signature.vector - chunk.offsets[mask] for chunk, mask in own]
         )
         match = self._match(name, float(scores.max() - offset), len(scores), rate)
         return match if match.accepted else None
@@ -246,12 +246,13 @@ class Gallery:
         return np.array([signature.vector for signature in signatures], np.float32).reshape(-1, *shape)
 
     def _search(self, signatures: Sequence[Signature], k: int) -> list[list[Match]]:
-        points, offsets = self._opened().thresholds.project(self._vectors(signatures))
+        vectors = self._vectors(signatures)
+        offsets = self._opened().thresholds.offsets(vectors)
         with self._replica.current() as index:
             snapshot = index.snapshot
         return [
             [self._match(name, score, snapshot.size, self.false_match_rate) for name, score in hits]
-            for hits in snapshot.search(points, offsets, k)
+            for hits in snapshot.search(vectors, offsets, k)
         ]
 
     def _match(self, name: str, score: float, size: int, rate: float) -> Match:

@@ -18,23 +18,17 @@ _BATCH = 1024  # queries for each native call; Ctrl-C is heard between calls
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    rows: Rows  # with points in place of the signatures: see Thresholds.project
+    rows: Rows
     offsets: NDArray[np.float32]
     block: _native.SearchBlock
     first_expiry: int
 
     @staticmethod
     def prepare(rows: Rows, thresholds: Thresholds | None) -> Chunk:
-        if thresholds:
-            points, offsets = thresholds.project(rows.vectors)
-        else:
-            points, offsets = np.zeros((len(rows), 1), np.float32), np.zeros(len(rows), np.float32)
+        offsets = thresholds.offsets(rows.vectors) if thresholds else np.zeros(len(rows), np.float32)
         owners = np.fromiter(map(hash, rows.names), np.int64, len(rows))
         return Chunk(
-            Rows(rows.names, rows.sources, rows.expiries, points),
-            offsets,
-            _native.SearchBlock(points, offsets, owners),
-            int(rows.expiries.min()),
+            rows, offsets, _native.SearchBlock(rows.vectors, offsets, owners), int(rows.expiries.min())
         )
 
 
@@ -44,16 +38,16 @@ class Snapshot:
     def __init__(self, chunks: Iterable[Chunk]) -> None:
         self._chunks = tuple(chunks)
         self._blocks = _native.SearchBlocks(tuple(chunk.block for chunk in self._chunks))
-        self.size = sum(len(chunk.offsets) for chunk in self._chunks)
+        self.size = sum(len(chunk.rows) for chunk in self._chunks)
         self.first_expiry = min((chunk.first_expiry for chunk in self._chunks), default=NEVER)
 
     def search(
-        self, points: NDArray[np.float32], offsets: NDArray[np.float32], k: int
+        self, vectors: NDArray[np.float32], offsets: NDArray[np.float32], k: int
     ) -> Iterator[list[tuple[str, float]]]:
         """For each query, the name and best score of up to k people, best first."""
-        for start in range(0, len(points), _BATCH):
+        for start in range(0, len(vectors), _BATCH):
             part = slice(start, start + _BATCH)
-            scores, blocks, rows = self._blocks.search(points[part], k, thread_count())
+            scores, blocks, rows = self._blocks.search(vectors[part], k, thread_count())
             scores -= offsets[part, None]
             for hits in zip(scores.tolist(), blocks.tolist(), rows.tolist(), strict=True):
                 yield [(self._chunks[b].rows.names[r], s) for s, b, r in zip(*hits, strict=True) if r >= 0]

@@ -37,10 +37,9 @@ class Change:
 
     def take(self, number: int) -> Rows:
         """Delete a chunk. The caller adds again whatever should stay."""
-        rows = self._vault.read(number)
         self._vault.store.delete(number)
         del self._numbers[number]
-        return rows
+        return self.index.chunks[number].rows
 
     def erase(self, masks: dict[int, NDArray[np.bool_]]) -> int:
         for number, mask in masks.items():
@@ -64,7 +63,7 @@ class Change:
     def finish(self) -> list[int]:
         """The last chunk takes in others no larger than itself, as a binary counter carries. So
         enrolling one at a time rewrites each row a few times, and leaves few small chunks."""
-        sizes = {n: len(chunk.offsets) for n, chunk in self.index.chunks.items() if n in self._numbers}
+        sizes = {n: len(chunk.rows) for n, chunk in self.index.chunks.items() if n in self._numbers}
         for number in sorted(sizes, key=sizes.__getitem__):
             waiting = self._waiting()
             if sizes[number] > waiting or sizes[number] + waiting > _capacity(self._pending[0]):

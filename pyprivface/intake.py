@@ -1,0 +1,66 @@
+"""Files to signatures. A file is a photo, a sealed packet or a sealed signature, whatever its name."""
+
+import mimetypes
+from functools import cached_property
+from pathlib import Path
+
+from pyprivface.capture import Capture, Face
+from pyprivface.encoder import Encoder
+from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePhotoError
+from pyprivface.files import StrPath
+from pyprivface.keys import Key, KeyFileError
+from pyprivface.packet import Packet
+from pyprivface.release import Release
+from pyprivface.sealing import unseal_any
+from pyprivface.signature import Signature
+
+MAX_FILE_BYTES = 1 << 29
+
+
+def read_input(path: StrPath) -> bytes:
+    path = Path(path)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError("The file is over 512 MiB. Scale the photo down.")
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES)  # a pipe has no size
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {error.strerror}. Check the path.") from None
+
+
+class Intake:
+    """`key` is a Key or its file. For photos alone, the file may hold a public key."""
+
+    def __init__(
+        self,
+        release: Release,
+        key: Key | StrPath,
+        *,
+        face: Face = "only",
+        challenge: bytes = b"",
+        device: str = "cpu",
+    ) -> None:
+        self._release, self._source, self._face, self._challenge = release, key, face, challenge
+        self._capture, self._encoder = Capture(release), Encoder(release, device=device)
+
+    @cached_property
+    def _key(self) -> Key:
+        return self._source if isinstance(self._source, Key) else Key.load(self._source)
+
+    def signature(self, path: StrPath, data: bytes | None = None) -> Signature:
+        """`data` is the file's contents, if the caller has read them already."""
+        data = read_input(path) if data is None else data
+        try:
+            opened = unseal_any(data, self._key, self._challenge)
+        except (SealError, KeyFileError) as unsealing:
+            try:
+                opened = self._capture.protect(data, self._face)
+            except UnreadablePhotoError:
+                if (mimetypes.guess_type(path)[0] or "").startswith("image/"):
+                    raise
+                raise SealError(f"This is no readable photo, and cannot be unsealed. {unsealing}") from None
+        if isinstance(opened, Packet):
+            return self._encoder.encode(opened)
+        if (opened.fingerprint, opened.vector.size) != (self._release.fingerprint, self._release.dimension):
+            raise MismatchError("This signature is another encoder's. Encode the photo with this release.")
+        return opened

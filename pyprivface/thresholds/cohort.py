@@ -1,0 +1,63 @@
+"""Score normalisation without anyone's signature.
+
+Some faces resemble many others, and they cause most false matches. The usual remedy compares each face
+with a cohort of real signatures, which a release must not hold. Means of similar people work as well.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyprivface._native import largest_dots
+
+Floats = NDArray[np.float32]
+
+MIN_PEOPLE = 300  # with fewer, the means describe the folder rather than faces at large
+MIN_CLUSTER = 8  # people in each mean
+MAX_CLUSTERS = 96
+_FOLDS = 5
+_FLOOR_QUANTILE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    means: Floats  # (clusters, d); no rows for plain cosines
+    floor: float  # a face unlike all of the means, such as a blurred one, gains nothing from being so
+    weight: float = 0.35
+
+    @classmethod
+    def fit(cls, vectors: Floats, labels: NDArray[np.intp]) -> tuple[Self, Floats]:
+        """The cohort, and each vector's offset under a cohort that left its person out, as a stranger's."""
+        people = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
+        if len(people) < MIN_PEOPLE:
+            return cls(people[:0], 0.0), np.zeros(len(vectors), np.float32)
+        np.add.at(people, labels, vectors)
+        people /= np.maximum(np.linalg.norm(people, axis=1, keepdims=True), 1e-9)
+        rng = np.random.default_rng(0)
+        count = min(MAX_CLUSTERS, len(people) // (2 * MIN_CLUSTER))
+        fold = rng.permutation(len(people)) % _FOLDS
+        nearest = np.empty(len(vectors), np.float32)
+        for held in range(_FOLDS):
+            rows = fold[labels] == held
+            nearest[rows] = largest_dots(vectors[rows], _cluster(people[fold != held], count, rng))
+        floor = float(np.quantile(nearest, _FLOOR_QUANTILE))
+        return cls(_cluster(people, count, rng), floor), cls.weight * np.maximum(nearest - floor, 0)
+
+    def offsets(self, vectors: Floats) -> Floats:
+        if not len(self.means):
+            return np.zeros(len(vectors), np.float32)
+        return self.weight * np.maximum(
+            largest_dots(np.asarray(vectors, np.float32), self.means) - self.floor, 0
+        )
+
+
+def _cluster(people: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """k-means that dissolves any cluster of fewer than MIN_CLUSTER people."""
+    means = people[rng.choice(len(people), count, replace=False)]
+    for step in range(30):
+        member = (people @ means.T - (means**2).sum(1) / 2).argmax(1) == np.arange(len(means))[:, None]
+        member = member[member.sum(1) >= min(1 + step // 3, MIN_CLUSTER)].astype(np.float32)
+        means = member @ people / member.sum(1, keepdims=True)
+    return means

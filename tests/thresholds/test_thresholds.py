@@ -1,0 +1,133 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pyprivface.errors import FormatError, InputError
+from pyprivface.evaluate import open_set
+from pyprivface.thresholds import Thresholds, cohort
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+def on_sphere(people, photos, seed=0):
+    """Two strangers' cosine is then 2 * Beta(63.5, 63.5) - 1."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(people).repeat(photos)
+    return unit(rng.normal(size=(people, 128))[labels] + 0.6 * rng.normal(size=(len(labels), 128))), labels
+
+
+def true_rate(score):
+    return stats.beta.sf((score + 1) / 2, 63.5, 63.5)
+
+
+def crowded(people, photos, seed):
+    """Twelve kinds of face, of which some are far more alike than others."""
+    kinds = np.random.default_rng(99).normal(size=(12, 64)) * np.linspace(0.3, 1.8, 12)[:, None]
+    rng = np.random.default_rng(seed)
+    labels = np.arange(people).repeat(photos)
+    centres = kinds[rng.integers(12, size=people)] + rng.normal(size=(people, 64))
+    return unit(centres[labels] + 0.65 * rng.normal(size=(len(labels), 64))), labels
+
+
+@pytest.mark.parametrize("people", [2, 5, 40, 250])
+def test_the_true_rate_is_never_above_the_stated_one(people):
+    for seed in range(5):
+        thresholds = Thresholds.fit(*on_sphere(people, 4, seed))
+        for size in 1, 10, 1000, 10**6:
+            assert size * true_rate(thresholds.threshold(1e-3, size)) <= 1e-3
+
+
+def test_a_measured_rate_is_close_and_a_lower_one_is_called_extrapolated():
+    thresholds = Thresholds.fit(*on_sphere(250, 4))
+    assert 0.4e-2 < true_rate(thresholds.threshold(1e-2)) <= 1e-2
+    assert not thresholds.extrapolated(1e-2, 1) and thresholds.extrapolated(1e-2, 100)
+
+
+def test_forty_people_are_enough_to_match_members():
+    result = open_set([(faces := on_sphere(300, 2, 1))[0]], faces[1], Thresholds.fit(*on_sphere(40, 10)), 100)
+    assert result.members_found > 0.99 and result.extrapolated
+
+
+def test_threshold_and_chance_are_inverse_and_follow_the_size():
+    thresholds = Thresholds.fit(*on_sphere(40, 4))
+    sizes = 10 ** np.arange(8)
+    levels = [thresholds.threshold(1e-3, size) for size in sizes]
+    assert (np.diff(levels) > 0).all() and levels[-1] < 1
+    assert list(map(thresholds.false_match_chance, levels, sizes)) == pytest.approx([1e-3] * 8)
+    assert thresholds.false_match_chance(-1.0, 5) == 1 and thresholds.false_match_chance(1.0) > 0
+
+
+def test_a_person_with_many_photos_weighs_no_more_than_the_rest():
+    vectors, labels = on_sphere(60, 2)
+    rows = np.r_[np.arange(120), np.tile([0, 1], 200)]
+    plain, skewed = Thresholds.fit(vectors, labels), Thresholds.fit(vectors[rows], labels[rows])
+    assert skewed.threshold(1e-4) == pytest.approx(plain.threshold(1e-4), abs=2e-3)
+
+
+@pytest.fixture(scope="module")
+def normalised():
+    return Thresholds.fit(*crowded(1000, 2, 0))
+
+
+def test_normalisation_finds_more_members_and_keeps_the_rate(normalised, monkeypatch):
+    monkeypatch.setattr(cohort, "MIN_PEOPLE", 10**9)
+    plain = Thresholds.fit(*crowded(1000, 2, 0))
+    vectors, labels = crowded(2000, 2, 1)
+    before, after = (open_set([vectors], labels, thresholds, 100) for thresholds in (plain, normalised))
+    assert after.members_found > before.members_found + 0.05
+    assert after.strangers_let_in <= 2e-3
+
+
+def test_an_unfamiliar_face_gains_nothing(normalised):
+    assert (normalised.offsets(unit(np.random.default_rng(0).normal(size=(100, 64)))) >= 0).all()
+
+
+def test_no_mean_is_one_persons_even_if_they_are_unlike_all_others():
+    rng = np.random.default_rng(0)
+    vectors = unit(np.r_[np.eye(256)[:20], np.c_[np.zeros((400, 20)), rng.normal(size=(400, 236))]])
+    means = Thresholds.fit(vectors, np.arange(420)).cohort.means
+    assert len(means) > 5 and means[:, :20].max() <= 1 / 8
+    assert not len(Thresholds.fit(*on_sphere(40, 10)).cohort.means)
+
+
+def test_bytes_round_trip(normalised):
+    for thresholds, vectors in (
+        (normalised, crowded(5, 1, 2)[0]),
+        (Thresholds.fit(*on_sphere(9, 2)), on_sphere(5, 1)[0]),
+    ):
+        again = Thresholds.from_bytes(thresholds.to_bytes())
+        assert again.threshold(1e-3, 500) == thresholds.threshold(1e-3, 500)
+        assert (again.offsets(vectors) == thresholds.offsets(vectors)).all()
+
+
+def test_version_1_keeps_its_meaning():
+    fields = {"format": "pyprivface thresholds", "version": 1, "scores": [0, 0.8], "rates": [1, 1e-8]}
+    fields |= {"measured_rate": 1e-3, "means": [[0.9, 0]], "floor": 0.5, "weight": 0.25}
+    thresholds = Thresholds.from_bytes(json.dumps(fields).encode())
+    assert thresholds.threshold(1e-3, 10) == pytest.approx(0.4)
+    assert thresholds.offsets(np.eye(2, dtype=np.float32)) == pytest.approx([0.1, 0])
+    for change in (
+        {"rates": [1, 0]},
+        {"scores": [0.8, 0]},
+        {"floor": float("nan")},
+        {"means": [1]},
+        {"version": 2},
+    ):
+        with pytest.raises(FormatError):
+            Thresholds.from_bytes(json.dumps(fields | change).encode())
+
+
+def test_bad_input_is_refused():
+    vectors, labels = on_sphere(4, 2)
+    for arguments in (
+        (vectors, labels[1:]),
+        (vectors, 0 * labels),
+        (2 * vectors, labels),
+        (np.nan * vectors, labels),
+    ):
+        with pytest.raises(InputError):
+            Thresholds.fit(*arguments)
