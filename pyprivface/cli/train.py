@@ -1,0 +1,54 @@
+"""pyprivface train"""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyprivface.cli.options import JsonOption, show
+
+
+def train(
+    recipe: Annotated[Path, typer.Argument(help="A TOML file.")],
+    out: Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/NAME.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Where the recipe's paths start. Default: its folder.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="Change a value, as in optimizer.steps=10. KEY= removes one."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Learn a profile and an encoder. The same command goes on with a run that was stopped."""
+    from pyprivface import train as training
+
+    loaded = training.Recipe.load(recipe, root=data, changes=changes or ())
+    trained = training.train(
+        loaded, out or Path("runs", loaded.name), report=lambda line: typer.echo(line, err=True)
+    )
+    if trained is None:  # not rank 0
+        return
+    command = [
+        "pyprivface",
+        "export",
+        "--profile",
+        str(trained.profile),
+        "--faces",
+        "FOLDER",
+        "--out",
+        "RELEASE",
+    ]
+    command += loaded.export_options(trained.backbone)
+    lines = [f"Wrote {path}" for path in (trained.profile, trained.backbone, *trained.plots) if path]
+    if spent := trained.card.get("dp_sgd"):
+        lines.append(
+            f"DP-SGD: epsilon {spent['epsilon']:.3f}, delta {spent['delta']:g}, for each {spent['unit']}."
+        )
+    show(asdict(trained), "\n".join([*lines, f"Next: {shlex.join(command)}"]), as_json)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(train)

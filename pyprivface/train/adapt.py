@@ -1,0 +1,98 @@
+"""Distilling a pretrained backbone: from a packet, give what it gives for the unprotected crop."""
+
+from collections.abc import Iterator
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pyprivface.profile import Profile
+from pyprivface.progress import track
+from pyprivface.train.augment import augment, mirror
+from pyprivface.train.errors import RecipeError
+from pyprivface.train.faces import Faces
+from pyprivface.train.graphs import halve, packet_graph, stored_weights
+from pyprivface.train.learner import Learner
+from pyprivface.train.noise import BlockDct
+from pyprivface.train.onnx_module import OnnxModule
+from pyprivface.train.recipe import Adapt, Recipe
+from pyprivface.train.stem import Stem
+
+DECODER_RATE = 0.05  # it starts at its least-squares optimum, and has enough weights to learn photos by heart
+
+
+class Adapter(Learner):
+    """Uses no labels."""
+
+    weights: Tensor
+    spread: Tensor
+
+    def __init__(self, recipe: Recipe, settings: Adapt, start: Profile, backbone: onnx.ModelProto) -> None:
+        super().__init__(recipe, start, clamp=True)
+        self.settings, self.dct = settings, BlockDct()
+        self.stem = Stem(start.kept, rank=settings.rank, width=settings.width)
+        self.teacher = OnnxModule(backbone).requires_grad_(False)
+        self.tuned = OnnxModule(backbone) if settings.finetune else None
+        self.register_buffer("weights", torch.ones(3, 64, 14, 14))
+        self.register_buffer("spread", torch.ones(()))
+
+    @torch.no_grad()
+    def fit(self, faces: Faces, weights: Tensor) -> None:
+        """Start from the best linear decoder, and from another profile's refiner if the recipe names one."""
+        data, size = self.recipe.data, 128 if self.noise.kept is not None else 4
+        order = faces.draw(self.settings.statistics_crops, data.balance, [self.recipe.seed])
+
+        def samples() -> Iterator[tuple[Tensor, Tensor]]:
+            for batch in track(faces.batches(size, order), "Fitting the decoder", -(-len(order) // size)):
+                crops = augment(batch, data.augment)
+                yield self.protect(crops), crops
+
+        self.weights.copy_(weights / weights.mean() + 0.01)
+        self.stem.decoder.fit(samples, self.weights)
+        embeddings = torch.cat(
+            [self.teacher(augment(batch, "flip")) for batch in faces.batches(32, order[:128])]
+        )
+        self.spread.copy_(functional.normalize(embeddings).var(0).sum().clamp(min=1e-6))
+        if self.settings.start:
+            try:
+                stem = Profile.load(self.settings.start).stem or b""
+                self.stem.refiner.load_state_dict(stored_weights(stem, "refiner."))
+            except RuntimeError as error:
+                raise RecipeError(
+                    f"adapt.start: {self.settings.start} has no trained stem of width {self.settings.width}. "
+                    "Name a profile that was adapted with the same adapt.width."
+                ) from error
+
+    def loss(self, crops: Tensor, labels: Tensor, done: float) -> Tensor:
+        picture = self.stem(self.protect(crops))
+        error = picture - crops
+        loss = self.settings.pixel_weight * error.square().mean() / 32**2
+        if done < self.settings.picture_phase:  # a quarter of the cost, since no backbone runs
+            shading = functional.interpolate(functional.avg_pool2d(error, 8), scale_factor=8, mode="bilinear")
+            detail = error - shading  # backbones overlook smooth errors, which would swamp the rest
+            return loss + (self.dct.with_dc(detail + 128).square() * self.weights).mean() / 16**2
+        # Encoders also run the backbone on the mirrored picture.
+        picture, crops = mirror(torch.cat([picture, crops], 1)).chunk(2, 1)
+        with torch.no_grad():
+            target, wanted = self.teacher.with_features(crops)
+        embedding, features = (self.tuned or self.teacher).with_features(picture)
+        difference = functional.normalize(embedding.float()) - functional.normalize(target.float())
+        loss = loss + difference.square().sum(1).mean() / self.spread
+        for found, goal in zip(features, wanted, strict=True):
+            relative = (found - goal).square().mean().float() / (goal.square().mean().float() + 1e-6)
+            loss = loss + self.settings.feature_weight * relative / len(wanted)
+        return loss
+
+    def embed(self, crops: Tensor) -> Tensor:
+        picture, backbone = self.stem(self.protect(crops)), self.tuned or self.teacher
+        return backbone(picture).float() + backbone(picture.flip(3))
+
+    def rates(self) -> list[tuple[nn.Module, float]]:
+        stem: list[tuple[nn.Module, float]] = [(self.stem.refiner, 1.0), (self.stem.decoder, DECODER_RATE)]
+        return [*stem, (self.tuned, self.settings.finetune)] if self.tuned else stem
+
+    def graphs(self) -> tuple[onnx.ModelProto, onnx.ModelProto | None]:
+        return halve(
+            packet_graph(self.noise, self.stem, "crop")
+        ), self.tuned.to_onnx() if self.tuned else None

@@ -1,0 +1,79 @@
+"""Where a run starts: the coefficients, their ranges and their first shares of the budget."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pyprivface import budget
+from pyprivface._native import MAX_SPAN, MIN_RANGE
+from pyprivface.calibration import Statistics
+from pyprivface.profile import Profile
+from pyprivface.train.noise import BlockDct
+from pyprivface.train.recipe import Budget
+
+# A gradient overstates what large errors cost, since embeddings saturate.
+TEMPER = 0.8
+
+
+def importance(backbone: nn.Module, batches: Iterable[Tensor]) -> Tensor:
+    """(3,64,14,14): how far the unit embedding moves, squared, for one unit of each compact coefficient."""
+    dct, total, count = BlockDct(), torch.zeros(1), 0
+    for crops in batches:
+        embeddings = functional.normalize(backbone(crops.requires_grad_()).float())
+        # A random direction for each face measures the whole Jacobian, on average.
+        (gradient,) = torch.autograd.grad(embeddings, crops, torch.randn_like(embeddings))
+        # A coefficient's gradient is the pixels' under the transpose of the inverse transform.
+        metric = torch.linalg.inv(dct.colour.T @ dct.colour)
+        gradient = torch.einsum("pc,nchw->nphw", metric, gradient.cpu())
+        total, count = total + dct.with_dc(gradient + 128).square().sum(0), count + len(crops)
+    return (total + total.flip(3)) / (2 * count)  # encoders also see the mirrored crop
+
+
+def _distortion(epsilon: np.ndarray) -> np.ndarray:
+    """The share of a Laplace-distributed coefficient's variance that the mechanism loses; a fitted curve."""
+    return 1 / (1 + (epsilon / 4.1) ** 1.25)
+
+
+def _best_radius(epsilon: np.ndarray) -> np.ndarray:
+    """The half range at which it loses least, in standard deviations; a fitted curve."""
+    return np.clip(0.55 * epsilon**0.42, 0.5, 4)
+
+
+def _by_importance(worth: np.ndarray, epsilon_total: float) -> np.ndarray:
+    """Spans that give each grid step to the coefficient whose weighted distortion it lowers most."""
+    step = max(
+        min(epsilon_total / len(worth) / 2, budget.COARSEST_STEP), epsilon_total / len(worth) / MAX_SPAN
+    )
+    gains = np.minimum.accumulate(-np.diff(_distortion(step * np.arange(MAX_SPAN + 1))))
+    best = np.argsort(-np.outer(worth**TEMPER, gains), axis=None, kind="stable")[
+        : round(epsilon_total / step)
+    ]
+    return np.bincount(best // MAX_SPAN, minlength=len(worth))
+
+
+def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: Tensor | None) -> Profile:
+    """From one pass over (N,112,112,3) crops. `weights`, if given, come from `importance`."""
+    statistics = Statistics(batches, settings.layout)
+    worth, kept = statistics.variance, None
+    if settings.layout == "compact":
+        worth = worth if weights is None else worth * weights[:, 1:].flatten().numpy()
+        kept = np.sort(np.argsort(-worth, kind="stable")[: settings.keep or 2500])
+    sent = slice(None) if kept is None else kept
+    low, high = (
+        ends[sent] for ends in statistics.ranges(settings.quantile if settings.range == "quantile" else None)
+    )
+    varies = high - low > 4 * MIN_RANGE
+    total = settings.epsilon_total or (settings.epsilon_mean or 0) * len(low)
+    span = budget.spans(varies, total)
+    if settings.start == "importance":
+        span = _by_importance(worth[sent], total) * varies
+    if settings.range == "learned":
+        radius = np.sqrt(statistics.variance[sent]) * _best_radius(span * (total / span.sum()))
+        radius = radius.clip(min=2 * MIN_RANGE) * varies
+        low, high = statistics.mean[sent] - radius, statistics.mean[sent] + radius
+    if kept is not None:
+        kept, low, high, span = (array[span > 0] for array in (kept, low, high, span))
+    return Profile(layout=settings.layout, kept=kept, low=low, high=high, span=span, epsilon_total=total)

@@ -1,0 +1,146 @@
+"""Training faces: each folder is aligned once into a file of crops, from which batches are read."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from pyprivface import samples
+from pyprivface.capture import Detector
+from pyprivface.capture.photo import decode
+from pyprivface.errors import PhotoError
+from pyprivface.export import hub
+from pyprivface.files import write_atomic
+from pyprivface.people import each_photo, list_photos
+from pyprivface.progress import track
+from pyprivface.train.errors import RecipeError, TrainingError
+from pyprivface.train.recipe import Data
+
+CROP = (112, 112, 3)
+CROP_BYTES = 112 * 112 * 3
+VALIDATION_PHOTOS = 10  # for each person, at most
+
+
+def _aligned_crop(path: Path) -> np.ndarray:
+    crop = decode(path)
+    if crop.shape != CROP:
+        raise PhotoError(f"It is {crop.shape[1]}x{crop.shape[0]} pixels, and data.aligned promises 112x112.")
+    return crop
+
+
+def _align_folder(folder: Path, data: Data, cache: Path) -> tuple[Path, dict[str, list]]:
+    """The file of crops, and its index: each crop's owner, and each skipped photo with the reason."""
+    photos = list_photos(folder)
+    source = data.detector
+    detector = (
+        b""
+        if data.aligned
+        else (samples.detector() if source == "sample" else hub.locate(source)).read_bytes()
+    )
+    digest = hashlib.sha256(detector + data.face.encode())
+    for _, path in photos:
+        status = path.stat()
+        digest.update(ascii((str(path), status.st_size, status.st_mtime_ns)).encode())
+    crops = cache / f"{digest.hexdigest()[:32]}.crops"
+    index = crops.with_suffix(".json")  # written last, so it vouches for the crops
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(crops.with_suffix(".lock")):
+        if index.exists() and crops.exists():
+            found = json.loads(index.read_bytes())
+            if crops.stat().st_size == len(found["owners"]) * CROP_BYTES:
+                return crops, found
+        index.unlink(missing_ok=True)
+        finder, found = Detector(detector), {"owners": [], "skipped": []}
+        results = each_photo(
+            _aligned_crop if data.aligned else lambda path: finder.crop(path, data.face),
+            (path for _, path in photos),
+        )
+        crops.touch(mode=0o600)
+        with crops.open("wb") as file:
+            for crop, (name, path) in zip(
+                track(results, f"Aligning {folder.name}", len(photos)), photos, strict=True
+            ):
+                if isinstance(crop, PhotoError):
+                    found["skipped"].append([str(path), str(crop)])
+                else:
+                    file.write(crop.tobytes())
+                    found["owners"].append(name)
+        write_atomic(index, json.dumps(found).encode())
+    return crops, found
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    """Crops on disk. Only `places`, the (file, row) of each crop, and `labels` are in memory."""
+
+    files: list[Path]
+    places: np.ndarray
+    labels: np.ndarray
+    names: np.ndarray
+    skipped: list[tuple[str, str]]
+
+    @classmethod
+    def load(cls, folders: Sequence[Path], data: Data, cache: Path) -> Self:
+        """Subfolders of the same name, in any of the folders, are one person."""
+        files, indexes = zip(*(_align_folder(folder, data, cache) for folder in folders), strict=True)
+        skipped = [(path, reason) for index in indexes for path, reason in index["skipped"]]
+        counts = [len(index["owners"]) for index in indexes]
+        if sum(counts) < 2:
+            first = "".join(f" Skipped {path}: {reason}" for path, reason in skipped[:1])
+            raise TrainingError(f"Training needs photos of faces, and {folders[0]} has {counts[0]}.{first}")
+        places = np.concatenate([np.c_[np.full(n, file), np.arange(n)] for file, n in enumerate(counts)])
+        owners = np.array([name for index in indexes for name in index["owners"]], dtype=object)
+        names, labels = np.unique(owners, return_inverse=True)
+        return cls(list(files), places, labels, names, skipped)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """Crops (*indices.shape,112,112,3) and their labels."""
+        crops = [
+            np.fromfile(self.files[file], np.uint8, CROP_BYTES, offset=row * CROP_BYTES)
+            for file, row in self.places[indices.ravel()].tolist()
+        ]
+        return torch.from_numpy(np.stack(crops).reshape(*indices.shape, *CROP)), torch.tensor(
+            self.labels[indices]
+        )
+
+    def batches(self, size: int, indices: np.ndarray | None = None) -> Iterator[torch.Tensor]:
+        indices = np.arange(len(self)) if indices is None else indices
+        return (self[indices[start : start + size]][0] for start in range(0, len(indices), size))
+
+    def draw(self, count: int, balance: float, seed: Sequence[int]) -> np.ndarray:
+        """Shuffled indices in which each photo comes about equally often or, at `balance` 1, each person."""
+        generator = np.random.default_rng(seed)
+        ends = np.cumsum(np.bincount(self.labels)[self.labels] ** -float(balance))
+        marks = (np.arange(count) + generator.random()) * (ends[-1] / count)
+        return generator.permutation(np.searchsorted(ends, marks).clip(max=len(self) - 1))
+
+    def subset(self, chosen: np.ndarray) -> Self:
+        people, labels = np.unique(self.labels[chosen], return_inverse=True)
+        return replace(self, places=self.places[chosen], labels=labels, names=self.names[people])
+
+    def hold_out(self, count: int | None) -> tuple[Self, Self | None]:
+        """The rest, and `count` people of the first folder, chosen by a hash of their names."""
+        eligible = np.flatnonzero(np.bincount(self.labels[self.places[:, 0] == 0]) >= 2)
+        if count is None:
+            count = min(64, len(eligible) // 5) if len(eligible) >= 10 else 0
+        if count == 0:
+            return self, None
+        if not 2 <= count <= min(len(eligible), len(self.names) - 2):
+            raise RecipeError(
+                f"data.validation_people is {count}. It must be 0, or at least 2 and leave 2 people to train "
+                f"on; the first folder has {len(eligible)} people with two or more photos."
+            )
+        held = sorted(
+            eligible, key=lambda person: hashlib.sha256(ascii(self.names[person]).encode()).digest()
+        )[:count]
+        photos = [np.flatnonzero(self.labels == person)[:VALIDATION_PHOTOS] for person in held]
+        return self.subset(~np.isin(self.labels, held)), self.subset(np.concatenate(photos))

@@ -1,0 +1,81 @@
+"""From a trained module to an ONNX graph that takes packets."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from pyprivface.export.builder import OPSET
+from pyprivface.profile import Profile
+from pyprivface.train.noise import NoiseLayer
+
+
+class PacketReader(nn.Module):
+    """A packet of `layer.to_profile()` to what `layer.standardize(layer(crops))` gave in training."""
+
+    source: Tensor | None
+    step: Tensor
+    origin: Tensor
+    reach: Tensor | None
+
+    def __init__(self, layer: NoiseLayer, profile: Profile) -> None:
+        super().__init__()
+        step, origin = (torch.tensor(array).float() for array in profile.grid)
+        source = None
+        if profile.kept is not None:  # a pruned coefficient is not in the packet, and reads as its centre
+            sent = torch.tensor(np.isin(layer.start.kept, profile.kept))
+            source = (sent.cumsum(0) - 1).clamp(min=0).int()
+            step, origin = step[source] * sent, torch.where(sent, origin[source], layer.centre)
+        self.register_buffer("source", source)
+        self.register_buffer("step", step / layer.radius)
+        self.register_buffer("origin", layer.standardize(origin))
+        self.register_buffer("reach", layer.half_range().detach() / layer.radius if layer.clamp else None)
+
+    def forward(self, packet: Tensor) -> Tensor:
+        values = packet.float() if self.source is None else packet.float().index_select(1, self.source)
+        z = values * self.step + self.origin
+        return z if self.reach is None else torch.minimum(torch.maximum(z, -self.reach), self.reach)
+
+
+def packet_graph(layer: NoiseLayer, module: nn.Module, output: str) -> onnx.ModelProto:
+    """`module`, which training fed with standardized coefficients, from int8 "packet" to `output`."""
+    profile, file = layer.to_profile(), io.BytesIO()
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # the tracing exporter is deprecated; its heir needs onnxscript
+        torch.onnx.export(
+            nn.Sequential(PacketReader(layer, profile), module).eval(),
+            (torch.zeros(2, *profile.shape, dtype=torch.int8),),
+            file,  # type: ignore[arg-type]
+            input_names=["packet"],
+            output_names=[output],
+            dynamic_axes={"packet": {0: "batch"}, output: {0: "batch"}},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
+def halve(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Store the weights as float16, in place. ONNX Runtime widens them once, as it loads the graph."""
+    for tensor in model.graph.initializer:
+        name, array = tensor.name, numpy_helper.to_array(tensor)
+        if array.dtype == np.float32 and abs(array).max() < np.finfo(np.float16).max:
+            tensor.CopyFrom(numpy_helper.from_array(array.astype(np.float16), f"{name}.half"))
+            model.graph.node.insert(
+                0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )
+    return model
+
+
+def stored_weights(stem: bytes, prefix: str) -> dict[str, Tensor]:
+    """The weights of one part of a stem that `packet_graph` and `halve` made, by their names within it."""
+    return {
+        tensor.name.partition(prefix)[2].removesuffix(".half"): torch.tensor(numpy_helper.to_array(tensor))
+        for tensor in onnx.load_from_string(stem).graph.initializer
+        if prefix in tensor.name
+    }

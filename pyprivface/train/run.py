@@ -1,0 +1,205 @@
+"""A run, from a recipe to a profile and, where one was learned, a backbone."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from filelock import FileLock, Timeout
+from torch import distributed
+
+from pyprivface import samples
+from pyprivface.export.backbone import load_backbone, takes_packets
+from pyprivface.files import StrPath, write_atomic
+from pyprivface.profile import Profile
+from pyprivface.progress import track
+from pyprivface.train import plots
+from pyprivface.train.adapt import Adapter
+from pyprivface.train.allocation import importance, starting_profile
+from pyprivface.train.augment import augment
+from pyprivface.train.checkpoint import Checkpoint
+from pyprivface.train.errors import RecipeError, TrainingError
+from pyprivface.train.faces import Faces
+from pyprivface.train.learner import Learner
+from pyprivface.train.loop import Loop
+from pyprivface.train.onnx_module import OnnxModule
+from pyprivface.train.recipe import Recipe
+from pyprivface.train.scratch import Recogniser
+
+
+@dataclass(frozen=True)
+class Trained:
+    profile: Path
+    backbone: Path | None  # None if the recipe's backbone stayed frozen
+    plots: list[Path]
+    card: dict[str, Any]
+    history: list[dict]  # step, loss, validation accuracy and d-prime at each checkpoint
+    skipped: list[tuple[str, str]]  # photos that could not be used, and why
+
+
+@contextmanager
+def _process(out: Path) -> Iterator[tuple[int, torch.device]]:
+    """This process's rank and device. Joins the group that torchrun describes; rank 0 locks the folder."""
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    with ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
+            # The others wait while rank 0 calibrates, which takes hours on millions of photos.
+            distributed.init_process_group(
+                "nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=2)
+            )
+            stack.callback(distributed.destroy_process_group)
+        rank = distributed.get_rank() if distributed.is_initialized() else 0
+        if rank == 0:
+            out.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(out / ".lock", blocking=False))
+            except Timeout:
+                raise TrainingError(
+                    f"Another run is training into {out}. Wait, or choose another folder."
+                ) from None
+        yield rank, device
+
+
+def _load_faces(recipe: Recipe, cache: Path) -> tuple[Faces, Faces, Faces | None]:
+    """The faces to take steps on, those to start from, and those to validate on."""
+    faces = Faces.load(recipe.data.train, recipe.data, cache)
+    if recipe.privacy is None:
+        faces, validation = faces.hold_out(recipe.data.validation_people)
+        return faces, faces, validation
+    public = Faces.load(recipe.privacy.public, recipe.data, cache)
+    if shared := sorted(set(faces.names) & set(public.names)):
+        raise RecipeError(
+            f"{shared[0]} is in both data.train and privacy.public, and public people are not protected. "
+            "Keep each person on one side, and give different people different folder names."
+        )
+    return faces, *public.hold_out(recipe.data.validation_people)
+
+
+def _load_backbone(recipe: Recipe) -> onnx.ModelProto | None:
+    if recipe.adapt is None:
+        return None
+    source = recipe.adapt.backbone
+    model = load_backbone(samples.backbone() if source == "sample" else source, recipe.adapt.pixels())
+    if takes_packets(model):
+        raise RecipeError(f"adapt.backbone: {source} takes packets. Name a backbone that takes pictures.")
+    return model
+
+
+def _learner(recipe: Recipe, start: Profile, backbone: onnx.ModelProto | None, people: int) -> Learner:
+    if recipe.scratch:
+        return Recogniser(recipe, recipe.scratch, start, people)
+    assert recipe.adapt and backbone
+    return Adapter(recipe, recipe.adapt, start, backbone)
+
+
+def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
+    """Everything that is computed rather than learned by gradient. Under DP-SGD, `faces` are the public ones."""
+    torch.manual_seed(recipe.seed)
+    weights = None
+    if recipe.adapt and backbone:
+        order = faces.draw(recipe.adapt.importance_crops, recipe.data.balance, [recipe.seed])
+        parts = track(faces.batches(16, order), "Weighing coefficients", -(-len(order) // 16))
+        crops = (augment(part, recipe.data.augment) for part in parts)
+        weights = importance(OnnxModule(backbone).requires_grad_(False), crops)
+    # The statistics are those of the crops that the steps will see.
+    order = faces.draw(len(faces), recipe.data.balance, [recipe.seed])
+    parts = track(faces.batches(64, order), "Measuring ranges", -(-len(order) // 64))
+    arrays = (
+        augment(part, recipe.data.augment).permute(0, 2, 3, 1).byte().contiguous().numpy() for part in parts
+    )
+    learner = _learner(recipe, starting_profile(arrays, recipe.budget, weights), backbone, people)
+    if isinstance(learner, Adapter) and weights is not None:
+        learner.fit(faces, weights)
+    return learner
+
+
+def _card(recipe: Recipe, loop: Loop, history: list[dict]) -> dict[str, Any]:
+    """What a release will say about its training. It holds no person's name and no path."""
+    card = {
+        "name": recipe.name,
+        "method": "scratch" if recipe.scratch else "adapt",
+        "recipe": recipe.settings(),
+        "data": {"people": len(loop.faces.names), "photos": len(loop.faces)},
+        "steps": loop.steps,
+    }
+    if loop.validation:
+        figures = {name: history[-1][name] for name in ("accuracy", "d_prime")}
+        card["validation"] = {"people": len(loop.validation.names), "photos": len(loop.validation), **figures}
+    if loop.private:
+        del card["data"]
+        card["dp_sgd"] = loop.private.guarantee()
+    return card
+
+
+def train(
+    recipe: Recipe | StrPath, out: StrPath, *, report: Callable[[str], object] = lambda line: None
+) -> Trained | None:
+    """Run a recipe in the folder `out`, or go on with the run that is there.
+
+    `report` gets a line for each skipped photo and each checkpoint. Under torchrun all processes need
+    the same `out`, and all but rank 0 return None.
+    """
+    recipe, out = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), Path(out)
+    profile_path, backbone_path = out / f"{recipe.name}.profile", out / f"{recipe.name}.onnx"
+    start_path, checkpoint_path = out / "checkpoint.start", out / "checkpoint.safetensors"
+    plot_paths = [out / "budget.png", out / "channels.png"]
+    with _process(out) as (rank, device):
+        fresh = not checkpoint_path.exists()
+        if fresh and (
+            taken := [path for path in (profile_path, backbone_path, *plot_paths) if path.exists()]
+        ):
+            raise TrainingError(
+                f"{taken[0]} exists, and is not from a run that can go on. Choose another folder."
+            )
+        backbone = _load_backbone(recipe)
+        faces, public, validation = _load_faces(recipe, recipe.data.cache or out / "crops")
+        skipped = faces.skipped + (public.skipped if recipe.privacy else [])
+        if recipe.scratch and len(faces.names) < 2:
+            raise TrainingError("Training from scratch needs at least two people. Give each a subfolder.")
+        photos = {"the photos": [file.stem for file in (*faces.files, *public.files)]}
+        checkpoint = Checkpoint(checkpoint_path, recipe.settings() | photos)
+        if rank == 0:
+            report(
+                f"{len(faces):,} photos of {len(faces.names):,} people to train on; {len(skipped):,} skipped."
+            )
+            for path, reason in skipped:
+                report(f"Skipped {path}: {reason}")
+            if fresh:
+                begun = _begin(recipe, public, backbone, len(faces.names))
+                begun.noise.start.save(start_path)
+                checkpoint.save(begun, Loop(begun, faces, validation).optimizer, [])
+                del begun
+        if distributed.is_initialized():
+            distributed.barrier()
+        learner = _learner(recipe, Profile.load(start_path), backbone, len(faces.names)).to(device)
+        loop = Loop(learner, faces, validation)
+        for entry in loop.run(checkpoint):
+            figures = (
+                f", {name.replace('_', ' ')} {value:.4f}" for name, value in entry.items() if name != "step"
+            )
+            report(f"Step {entry['step']:,} of {loop.steps:,}{''.join(figures)}")
+        if rank:
+            return None
+
+        history, (stem, encoder) = checkpoint.history(), learner.cpu().graphs()
+        card = _card(recipe, loop, history)
+        profile = replace(
+            learner.noise.to_profile(), stem=stem.SerializeToString() if stem else None, card=card
+        )
+        if encoder:
+            write_atomic(backbone_path, encoder.SerializeToString())
+        profile.save(profile_path)
+        plots.plot_budget({recipe.name: profile}, plot_paths[0])
+        crop = (validation or public)[np.array(0)][0].numpy()
+        plots.plot_channels(crop, {"start": learner.noise.start, recipe.name: profile}, plot_paths[1])
+    return Trained(profile_path, backbone_path if encoder else None, plot_paths, card, history, skipped)
