@@ -83,7 +83,8 @@ def ninja_file(library: Path) -> str:
         link += " " + cuda_libraries(nvcc)
 
     lines = [
-        "rule compile\n  command = $compiler -MD -MF $out.d -c $in -o $out\n  description = Compiling $out\n  depfile = $out.d\n  deps = gcc",
+        "rule compile\n  command = $compiler -MD -MF $out.d -c $in -o $out",
+        "  description = Compiling $out\n  depfile = $out.d\n  deps = gcc",
         f"rule link\n  command = {compiler} -shared -pthread $in -o $out {link}\n  description = Linking",
         *(f"build {o}: compile {ninja_path(s)}\n  compiler = {c}" for o, (s, c) in objects.items()),
         f"build {ninja_path(library)}: link {' '.join(objects)}",

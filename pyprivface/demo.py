@@ -21,7 +21,7 @@ from pyprivface.packet import Packet
 from pyprivface.people import list_photos
 from pyprivface.progress import track
 
-# Of the 40 people, thresholds and audit see the first 20. Ten more are enrolled and the last ten are strangers.
+# Of the 40 people, thresholds and audit see the first 20. Ten more are enrolled, and ten are strangers.
 MEMBERS = [f"s{n}" for n in range(21, 31)]
 STRANGERS = [f"s{n}" for n in range(31, 41)]
 ENROLLED_PHOTOS = ("1", "2", "3")

@@ -61,7 +61,7 @@ class Encoder:
     def _values(self, packet: Packet) -> Any:
         if not isinstance(packet, Packet):
             raise InputError(
-                f"An encoder takes packets, not {type(packet).__name__}. Use Capture.protect or Packet.unseal."
+                f"This is a {type(packet).__name__}, not a packet. Use Capture.protect or Packet.unseal."
             )
         profile = self.release.profile
         if packet.fingerprint != profile.fingerprint or tuple(packet.values.shape) != profile.shape:

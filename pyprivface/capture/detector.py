@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface import _native
-from pyprivface.capture.photo import Photo, decode
+from pyprivface.capture.photo import Photo, decode, decode_reduced
 from pyprivface.errors import InputError, ModelError, NoFaceError, SeveralFacesError, SmallFaceError
 from pyprivface.files import StrPath
 
@@ -21,6 +21,8 @@ MIN_SCORE = 0.7  # YuNet's own 0.9 misses most close-ups
 SEARCH_SIDES = (320, 128, 640, 1280)
 # Its landmarks also move with scale, so they come from a second look at a window of one size.
 WINDOW, WINDOW_FACE = 128, 80
+# A large JPEG is first decoded at about this size, and again only if that leaves the face under WINDOW_FACE.
+PREVIEW_SIDE = 1000
 
 
 def _scaled(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
@@ -48,18 +50,12 @@ class Detector:
         """The aligned (112, 112, 3) crop of the photo's only, largest or most central face."""
         if face not in get_args(Face):
             raise InputError(f"face is {face!r}. Choose 'only', 'largest' or 'central'.")
-        image = decode(photo, bgr=bgr)
-        found = next((faces for side in self._sides(image) if len(faces := self._search(image, side))), None)
-        if found is None:
-            raise NoFaceError("No face was found. Use a photo with an upright, well-lit face.")
-        if face == "only" and len(found) > 1:
-            raise SeveralFacesError(
-                f"The photo shows {len(found)} faces. Choose one with face='largest' or 'central' (--face), "
-                "or take them all with protect_all (--all)."
-            )
-        offsets = found[:, :2] + found[:, 2:4] / 2 - np.array(image.shape[1::-1]) / 2
-        rank = np.hypot(*offsets.T) if face == "central" else -found[:, 2] * found[:, 3]
-        return self._align(image, found[rank.argmin()])
+        image, reduced = decode_reduced(photo, PREVIEW_SIDE, bgr=bgr)
+        row, side = self._choose(image, face), max(image.shape)
+        if reduced and row[2] < WINDOW_FACE:
+            image = decode_reduced(photo, int(side * WINDOW_FACE / max(row[2], 1)) + 1)[0]
+            row *= max(image.shape) / side
+        return self._align(image, row)
 
     def crop_all(self, photo: Photo, *, bgr: bool = False) -> list[NDArray[np.uint8]]:
         """The crops of all faces that are large enough to match, from left to right."""
@@ -73,6 +69,19 @@ class Detector:
             except SmallFaceError:
                 continue
         return crops
+
+    def _choose(self, image: NDArray[np.uint8], face: Face) -> NDArray[np.float64]:
+        found = next((faces for side in self._sides(image) if len(faces := self._search(image, side))), None)
+        if found is None:
+            raise NoFaceError("No face was found. Use a photo with an upright, well-lit face.")
+        if face == "only" and len(found) > 1:
+            raise SeveralFacesError(
+                f"The photo shows {len(found)} faces. Choose one with face='largest' or 'central' (--face), "
+                "or take them all with protect_all (--all)."
+            )
+        offsets = found[:, :2] + found[:, 2:4] / 2 - np.array(image.shape[1::-1]) / 2
+        rank = np.hypot(*offsets.T) if face == "central" else -found[:, 2] * found[:, 3]
+        return found[rank.argmin()]
 
     @staticmethod
     def _sides(image: NDArray[np.uint8]) -> list[int]:
@@ -104,7 +113,7 @@ class Detector:
         crop = _native.align(image, points.ravel().tolist())
         if crop is None:
             raise SmallFaceError(
-                f"The face is {row[2]:.0f} pixels wide, too small to match. Move closer or use a larger photo."
+                f"The face is {row[2]:.0f} pixels wide, too small to match. Use a closer or larger photo."
             )
         return crop
 

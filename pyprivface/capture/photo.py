@@ -56,7 +56,8 @@ def _from_array(array: NDArray[Any], bgr: bool) -> NDArray[np.uint8]:
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not 0 < pixels[..., 0].size <= MAX_PIXELS:
         raise UnreadablePhotoError(
-            f"This array has the shape {array.shape}. A photo is (height, width, 3), of at most 178 megapixels."
+            f"This array has the shape {array.shape}. A photo is (height, width, 3), of at most 178 "
+            "megapixels."
         )
     if pixels.shape[2] == 1:
         return pixels.repeat(3, axis=2)
@@ -65,11 +66,22 @@ def _from_array(array: NDArray[Any], bgr: bool) -> NDArray[np.uint8]:
 
 def decode(photo: Photo, *, bgr: bool = False) -> NDArray[np.uint8]:
     """-> (height, width, 3) RGB. `bgr` says that an array comes from OpenCV."""
+    return decode_reduced(photo, MAX_PIXELS, bgr=bgr)[0]
+
+
+def decode_reduced(photo: Photo, side: int, *, bgr: bool = False) -> tuple[NDArray[np.uint8], bool]:
+    """-> pixels, and whether they were reduced. A JPEG decodes faster at a half, a quarter or an eighth of
+    its size, and is decoded at the smallest of those whose longer side is still `side` or more."""
     if isinstance(photo, np.ndarray):
-        return _from_array(photo, bgr)
+        return _from_array(photo, bgr), False
     with _opened(photo) as image:
+        longer = max(image.size)
+        if reduction := longer // side:
+            image.draft(None, (max(1, image.width // reduction), max(1, image.height // reduction)))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion would clip to white
-            pixels = np.asarray(image)
-            return _from_array((pixels >> max(int(pixels.max()).bit_length() - 8, 0)).astype(np.uint8), False)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            wide = np.asarray(image)
+            pixels = (wide >> max(int(wide.max()).bit_length() - 8, 0)).astype(np.uint8)
+        else:
+            pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return _from_array(pixels, False), max(image.size) < longer

@@ -29,7 +29,7 @@ PACKET, SIGNATURE = ".packet", ".signature"
 
 
 def _targets(inputs: list[Path], out: Path | None, suffix: str) -> dict[Path, Path]:
-    """Each input file and where its output goes. Below `out`, files keep their folders, so names cannot clash."""
+    """Each input file and its output. Below `out`, files keep their folders, so names cannot clash."""
     from pyprivface.people import photos_in
 
     found = [
@@ -107,11 +107,14 @@ def encode(
     as_json: JsonOption = False,
 ) -> None:
     """Turn photos or sealed packets into sealed signatures. For photos, the public key is enough."""
-    from pyprivface import PublicKey, Release
-    from pyprivface.intake import Intake
+    from pyprivface import Key, Release
+    from pyprivface.gallery.intake import Intake
+    from pyprivface.keys import load_either
 
-    targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
-    intake = Intake(Release.open(release), key, face=face.value, challenge=challenge.encode(), device=device)
+    targets, found = _targets(files, out, SIGNATURE), load_either(key)
+    secret, public = (found, found.public) if isinstance(found, Key) else (None, found)
+    bound = challenge.encode() if secret else b""  # a client binds its output; a matcher checks its input too
+    intake = Intake(Release.open(release), secret, face=face.value, challenge=bound, device=device)
     _write_each(targets, lambda path: [intake.signature(path).seal(public, challenge.encode())], as_json)
 
 

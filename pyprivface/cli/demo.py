@@ -22,12 +22,12 @@ def demo(
     audit = result.audit
     text = f"""\
 Accuracy   {result.accuracy:.1%}, on people whom the thresholds never saw
-Members    {result.named_rightly} of {result.member_photos} new photos named rightly, {result.named_wrongly} wrongly
+Members    {result.named_rightly} of {result.member_photos} photos named, {result.named_wrongly} misnamed
 Strangers  {result.strangers_let_in} of {result.stranger_photos} photos let in
-Privacy    epsilon_total {result.epsilon_total:,.0f}, epsilon_mean {result.epsilon_mean:.2f}, for each capture
+Privacy    epsilon_total {result.epsilon_total:,.0f}, epsilon_mean {result.epsilon_mean:.2f} a capture
 Packet     {result.packet_bytes:,} bytes, sealed
 Kernel     {result.kernel_microseconds:.1f} us a face ({result.target})
-vRPI       estimate {audit["estimate"]:.2f}, lower bound {audit["lower_bound"]:.2f}, of {audit["log_n"]:.2f} nats
+vRPI       {audit["estimate"]:.2f} of {audit["log_n"]:.2f} nats (lower bound {audit["lower_bound"]:.2f})
            A working recogniser scores near the top: the noise hides detail, not identity.
 Release    {result.release}
 Report     {result.report}"""

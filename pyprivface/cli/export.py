@@ -50,12 +50,19 @@ def export(
     pictures: Annotated[
         Path | None, typer.Option(help="Also write pictures of rebuilt faces to this file.")
     ] = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Also run the attacks that train with PyTorch.")
+    ] = False,
+    trained_on: Annotated[
+        Path | None, typer.Option(help="The training folder, for the membership test.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Join a profile and a backbone into an audited release."""
     from pyprivface import samples as kit
     from pyprivface.export import Pixels, export_release, hub
     from pyprivface.keys import Key
+    from pyprivface.people import list_photos
 
     exported = export_release(
         out,
@@ -71,6 +78,8 @@ def export(
         key=Key.load(key) if key else None,
         max_vrpi=max_vrpi,
         pictures=pictures,
+        deep=deep,
+        trained_on=trained_on and {name for name, _ in list_photos(trained_on)},
     )
     for path, reason in exported.skipped:
         typer.echo(f"Skipped {path}: {reason}", err=True)

@@ -29,7 +29,10 @@ def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
 
 
-def _stem(profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8]) -> onnx.ModelProto | None:
+def choose_stem(
+    profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8]
+) -> onnx.ModelProto | None:
+    """The profile's own, a linear one fitted on the crops, or none for a backbone that takes packets."""
     if takes_packets(backbone):
         stem = None
     elif profile.stem:
@@ -39,17 +42,22 @@ def _stem(profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8])
         stem = linear_stem(profile, crops)
     if (shape := item_shape((stem or backbone).graph.input[0])) != profile.shape:
         raise ModelError(
-            f"This model takes packets of shape {shape}, and the profile sends {profile.shape}. Use the profile "
-            "that it was trained with."
+            f"This model takes packets of shape {shape}, and the profile sends {profile.shape}. Use the "
+            "profile that it was trained with."
         )
     return stem
 
 
 def assemble(
-    profile: Profile, backbone: onnx.ModelProto, crops: NDArray[np.uint8], *, precision: str, mirror: bool
+    profile: Profile,
+    stem: onnx.ModelProto | None,
+    backbone: onnx.ModelProto,
+    crops: NDArray[np.uint8],
+    *,
+    precision: str,
+    mirror: bool,
 ) -> bytes:
     """The bytes of encoder.onnx."""
-    stem = _stem(profile, backbone, crops)
     mirror = mirror and stem is not None
     front = partial(run, open_session(stem)) if stem else np.asarray
     back = partial(run, open_session(backbone))

@@ -49,7 +49,7 @@ def require_distinct(vectors: NDArray[np.float32], labels: NDArray[np.int64]) ->
     if not equal_error <= MAX_EQUAL_ERROR:
         raise ModelError(
             f"This encoder cannot tell your people apart: its equal error rate is {equal_error:.0%}, and "
-            f"{MAX_EQUAL_ERROR:.0%} is the most allowed. Check the backbone's input (--bgr, --mean, --std), the "
-            "profile's budget, and that each subfolder holds one person."
+            f"{MAX_EQUAL_ERROR:.0%} is the most allowed. Check the backbone's input (--bgr, --mean, --std), "
+            "the profile's budget, and that each subfolder holds one person."
         )
     return equal_error

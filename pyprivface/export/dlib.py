@@ -65,5 +65,6 @@ def read_dlib(data: bytes, *, chip: bool = False) -> onnx.ModelProto:
         return graph.model(_network(graph, x, _tensors(data)), "embedding", (128,))
     except (StopIteration, ValueError, IndexError):
         raise ModelError(
-            "This .dat file is cut short or holds another network. Use dlib_face_recognition_resnet_model_v1.dat."
+            "This .dat file is cut short or holds another network. "
+            "Use dlib_face_recognition_resnet_model_v1.dat."
         ) from None

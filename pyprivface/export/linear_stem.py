@@ -17,9 +17,9 @@ MAX_CROPS = 256
 def _bases(layout: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Along one axis: coefficients -> components, and components -> pixels. The first 14 are the coarsest.
 
-    Least squares acts on each pair of components alone. In `dctdp` a row's range, and so its noise, grows with
-    the row's norm, so rows are weighted by its inverse square; the basis diagonalises both the weighted normal
-    matrix and that of the DC rows, whose product is what the layout drops.
+    Least squares acts on each pair of components alone. In `dctdp` a row's range, and so its noise, grows
+    with the row's norm, so rows are weighted by its inverse square. The basis diagonalises both the weighted
+    normal matrix and that of the DC rows, whose product is what the layout drops.
     """
     matrix = axis_matrix(layout)
     if layout == "compact":

@@ -58,7 +58,7 @@ def store_weights(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
 
 
 def quantize(backbone: onnx.ModelProto, batches: Iterable[NDArray[Any]]) -> onnx.ModelProto:
-    """Convolutions in int8, as standard QuantizeLinear and DequantizeLinear pairs, calibrated on the batches."""
+    """Convolutions in int8, as QuantizeLinear and DequantizeLinear pairs, calibrated on the batches."""
     onnxruntime()
     from onnxruntime import quantization
 

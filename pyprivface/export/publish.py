@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.audit import audit_release
 from pyprivface.calibration import batches
 from pyprivface.capture import Detector
 from pyprivface.errors import InputError
 from pyprivface.export import checks, graph, hub
-from pyprivface.export.assemble import assemble, run
+from pyprivface.export.assemble import assemble, choose_stem, run
 from pyprivface.export.backbone import Pixels, load_backbone, takes_packets
 from pyprivface.export.builder import item_shape
 from pyprivface.files import StrPath, sync_folder
-from pyprivface.keys import Key
 from pyprivface.onnx_wire import require_self_contained
 from pyprivface.people import list_photos, load_people
 from pyprivface.profile import Profile
@@ -74,17 +74,13 @@ def export_release(
     mirror: bool = True,
     precision: str = "fp32",
     client_only: bool = False,
-    ledger: StrPath | None = None,
-    key: Key | None = None,
-    max_vrpi: float | None = None,
-    pictures: StrPath | None = None,
+    **audit: Any,
 ) -> Exported:
     """Write a release to the new folder `out`, with thresholds set on `faces` and an audit run on them.
 
     `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids.
+    `audit` goes to `audit_release`: ledger, key, max_vrpi, pictures, deep, trained_on, attackers.
     """
-    from pyprivface.audit import audit_release
-
     target = Path(out).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{out} exists already, and galleries may depend on it. Export to a new folder.")
@@ -99,7 +95,8 @@ def export_release(
     people = load_people(faces, Detector(files[DETECTOR]))
     checks.require_pairs(people.labels)
 
-    files[ENCODER] = assemble(profile, model, people.crops, precision=precision, mirror=mirror)
+    stem = choose_stem(profile, model, people.crops)
+    files[ENCODER] = assemble(profile, stem, model, people.crops, precision=precision, mirror=mirror)
     vectors = _signatures(open_session(files[ENCODER]), profile, people.crops)
     equal_error = checks.require_distinct(vectors, people.labels)
     files[THRESHOLDS] = Thresholds.fit(vectors, people.labels).to_bytes()
@@ -119,11 +116,10 @@ def export_release(
             draft,
             people,
             name=target.name,
-            ledger=ledger,
-            key=key,
-            max_vrpi=max_vrpi,
-            pictures=pictures,
             matcher=matcher,
+            signatures=vectors,
+            stem=stem and stem.SerializeToString(),
+            **audit,
         )
         if client_only:  # a stem is a decoder, which a client has no use for
             files = {PROFILE: replace(profile, stem=None).to_bytes(), DETECTOR: files[DETECTOR]}

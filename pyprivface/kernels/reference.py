@@ -16,7 +16,7 @@ RGB_TO_YCBCR = np.array(
 
 
 def axis_matrix(layout: str) -> NDArray[np.float64]:
-    """Upsampling and DCT along one axis: (8 * blocks, 112), with frequency u of block b in row u * blocks + b."""
+    """Upsampling and DCT along one axis: (8 * blocks, 112). Row u * blocks + b is frequency u of block b."""
     blocks = layout_shape(layout)[1]
     upsample = np.maximum(0, 1 - abs(np.linspace(0, 111, 8 * blocks)[:, None] - np.arange(112)))
     dct = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
