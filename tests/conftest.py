@@ -13,15 +13,18 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_home(tmp_path_factory):
-    """The default ledger and its key must not touch the user's own."""
+def new_home(tmp_path_factory):
+    """The default ledger and its key must not touch the user's own, or another test's."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         for name in ("RELEASE", "GALLERY", "KEY", "LEDGER"):
             patch.delenv(f"PYPRIVFACE_{name}", raising=False)
         yield
+
+
+home_of_fixtures = pytest.fixture(new_home, scope="session", autouse=True, name="home_of_fixtures")
+home_of_test = pytest.fixture(new_home, autouse=True, name="home_of_test")
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,11 @@
 """The `pyprivface` command. Each module here parses, calls and prints, and imports the rest on demand."""
 
 import sys
-from importlib import import_module
 
 import typer
 
 from pyprivface import progress
+from pyprivface.cli import audit, capture, demo, doctor, evaluate, export, gallery, train
 from pyprivface.cli.options import describe
 from pyprivface.errors import PrivFaceError
 
@@ -16,11 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # users' text stays text
     pretty_exceptions_enable=False,  # a traceback must not print local variables
 )
-for name in ("demo", "capture", "gallery", "evaluate", "train", "export", "audit", "doctor"):
-    try:
-        import_module(f"pyprivface.cli.{name}").register(app)
-    except ModuleNotFoundError:  # TEMPORARY
-        pass
+for verbs in (demo, capture, gallery, evaluate, train, export, audit, doctor):
+    verbs.register(app)
 
 
 def main() -> None:

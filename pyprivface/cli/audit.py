@@ -130,14 +130,14 @@ def add(
 ) -> None:
     """Audit an outside ONNX encoder, feature array, prototype bank or kNN graph, and record it."""
     from pyprivface import audit
-    from pyprivface.cli.export import _numbers
+    from pyprivface.cli.options import numbers
 
     options = audit_options(ledger, key, max_vrpi, deep, trained_on)
     if kind == Kind.encoder:
         options |= {
             "detector": detector,
-            "mean": _numbers(mean),
-            "std": _numbers(std),
+            "mean": numbers(mean),
+            "std": numbers(std),
             "bgr": bgr,
             "size": size,
         }

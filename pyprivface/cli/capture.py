@@ -107,14 +107,11 @@ def encode(
     as_json: JsonOption = False,
 ) -> None:
     """Turn photos or sealed packets into sealed signatures. For photos, the public key is enough."""
-    from pyprivface import Key, Release
-    from pyprivface.gallery.intake import Intake
-    from pyprivface.keys import load_either
+    from pyprivface import PublicKey, Release
+    from pyprivface.intake import Intake
 
-    targets, found = _targets(files, out, SIGNATURE), load_either(key)
-    secret, public = (found, found.public) if isinstance(found, Key) else (None, found)
-    bound = challenge.encode() if secret else b""  # a client binds its output; a matcher checks its input too
-    intake = Intake(Release.open(release), secret, face=face.value, challenge=bound, device=device)
+    targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
+    intake = Intake(Release.open(release), key, face=face.value, challenge=challenge.encode(), device=device)
     _write_each(targets, lambda path: [intake.signature(path).seal(public, challenge.encode())], as_json)
 
 

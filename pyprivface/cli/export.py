@@ -1,21 +1,22 @@
 """pyprivface export"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from pyprivface.cli.options import JsonOption, show
-from pyprivface.errors import InputError
+from pyprivface.cli.audit import (
+    DeepOption,
+    LedgerKeyOption,
+    LedgerOption,
+    MaxVrpiOption,
+    PicturesOption,
+    TrainedOnOption,
+    audit_options,
+)
+from pyprivface.cli.options import JsonOption, numbers, show
 
 MODEL = "a hub id (OWNER/NAME or OWNER/NAME:FILE) or a file"
-
-
-def _numbers(text: str) -> Any:
-    try:
-        return tuple(float(part) for part in text.split(",")) if "," in text else float(text)
-    except ValueError:
-        raise InputError(f"{text!r} is not one number, or three with commas between them.") from None
 
 
 def export(
@@ -40,29 +41,17 @@ def export(
     mirror: Annotated[bool, typer.Option(help="Average over the mirrored crop.")] = True,
     precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
     client_only: Annotated[bool, typer.Option("--client-only", help="Leave the encoder out.")] = False,
-    ledger: Annotated[
-        Path | None, typer.Option(envvar="PYPRIVFACE_LEDGER", help="The ledger to record in.")
-    ] = None,
-    key: Annotated[Path | None, typer.Option(help="The key that encrypts the ledger.")] = None,
-    max_vrpi: Annotated[
-        float | None, typer.Option(help="Write no release above this pressure, in nats.")
-    ] = None,
-    pictures: Annotated[
-        Path | None, typer.Option(help="Also write pictures of rebuilt faces to this file.")
-    ] = None,
-    deep: Annotated[
-        bool, typer.Option("--deep", help="Also run the attacks that train with PyTorch.")
-    ] = False,
-    trained_on: Annotated[
-        Path | None, typer.Option(help="The training folder, for the membership test.")
-    ] = None,
+    ledger: LedgerOption = None,
+    key: LedgerKeyOption = None,
+    max_vrpi: MaxVrpiOption = None,
+    pictures: PicturesOption = None,
+    deep: DeepOption = False,
+    trained_on: TrainedOnOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Join a profile and a backbone into an audited release."""
     from pyprivface import samples as kit
     from pyprivface.export import Pixels, export_release, hub
-    from pyprivface.keys import Key
-    from pyprivface.people import list_photos
 
     exported = export_release(
         out,
@@ -70,16 +59,12 @@ def export(
         profile=profile,
         backbone=backbone or (kit.backbone() if samples else hub.BACKBONE),
         detector=detector or (kit.detector() if samples else hub.DETECTOR),
-        pixels=Pixels(bgr=bgr, mean=_numbers(mean), std=_numbers(std), size=size),
+        pixels=Pixels(bgr=bgr, mean=numbers(mean), std=numbers(std), size=size),
         mirror=mirror,
         precision=precision,
         client_only=client_only,
-        ledger=ledger,
-        key=Key.load(key) if key else None,
-        max_vrpi=max_vrpi,
         pictures=pictures,
-        deep=deep,
-        trained_on=trained_on and {name for name, _ in list_photos(trained_on)},
+        **audit_options(ledger, key, max_vrpi, deep, trained_on),
     )
     for path, reason in exported.skipped:
         typer.echo(f"Skipped {path}: {reason}", err=True)

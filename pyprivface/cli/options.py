@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from pyprivface.errors import PrivFaceError
+from pyprivface.errors import InputError, PrivFaceError
 
 T = TypeVar("T")
 
@@ -34,6 +34,13 @@ ChallengeOption = Annotated[
 DeviceOption = Annotated[str, typer.Option("--device", help="cpu, cuda or cuda:N.")]
 
 
+def numbers(text: str) -> Any:
+    try:
+        return tuple(float(part) for part in text.split(",")) if "," in text else float(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not one number, or three with commas between them.") from None
+
+
 def show(data: Any, text: str, as_json: bool) -> None:
     """Print a command's result once: `data` for programs or `text` for people."""
     typer.echo(json.dumps(data, default=str) if as_json else text)
@@ -46,7 +53,7 @@ def describe(error: PrivFaceError | OSError) -> str:
 
 
 def each_item(paths: Iterable[Path], work: Callable[[Path], dict[str, T]]) -> Iterator[dict[str, Any]]:
-    """{"file": path, **work(path)} for each path, or {"file": path, "error": why}: one failure stops nothing."""
+    """{"file": path, **work(path)} for each, or {"file": path, "error": why}: a failure stops nothing."""
     for path in paths:
         try:
             yield {"file": str(path), **work(path)}

@@ -86,6 +86,8 @@ def export_release(
         raise InputError(f"{out} exists already, and galleries may depend on it. Export to a new folder.")
     if precision not in checks.TOLERANCE:
         raise InputError(f"There is no precision {precision!r}. Choose fp32, fp16 or int8.")
+    if audit.get("pictures") and Path(audit["pictures"]).resolve().is_relative_to(target):
+        raise InputError("Pictures show faces, and a release gets shipped. Write them outside its folder.")
     list_photos(faces)  # fail before any download
     profile = profile if isinstance(profile, Profile) else Profile.load(profile)
     files = {PROFILE: profile.to_bytes(), DETECTOR: hub.locate(detector).read_bytes()}
@@ -126,5 +128,5 @@ def export_release(
             for name in (ENCODER, THRESHOLDS):
                 (folder / name).unlink()
         written = Release.write(folder, files | report.files(), facts)
-    report.record()
+        report.record()  # first: after a kill, the ledger may count a release too many, but never too few
     return Exported(replace(written, path=Path(out)), report.summary, people.skipped)

@@ -131,7 +131,8 @@ def test_forked_children_draw_their_own_noise_and_can_use_threads(target, noisy,
 
 
 def test_other_python_threads_run_while_the_kernel_does(crops, request):
-    request.addfinalizer(lambda interval=sys.getswitchinterval(): sys.setswitchinterval(interval))
+    interval = sys.getswitchinterval()
+    request.addfinalizer(lambda: sys.setswitchinterval(interval))
     profile, events = Profile.calibrate(crops[:2], layout="dctdp", epsilon_mean=1), []
     batch = np.tile(crops, (4, 1, 1, 1))
     sys.setswitchinterval(1000)  # only letting go of the GIL can now hand it over

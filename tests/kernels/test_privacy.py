@@ -66,7 +66,7 @@ def measured_epsilon(mechanism, pair):
 
 @pytest.fixture
 def probe():
-    """A profile of one channel at epsilon 1 a coefficient, and two crops far outside its range at both ends."""
+    """One channel at epsilon 1 a coefficient, and two crops far outside its range at either end."""
     edge = np.broadcast_to(np.where(np.arange(112) % 8 < 4, 255, 0).astype(np.uint8)[:, None], (112, 112, 3))
     ones = np.ones(196)
     profile = Profile(
