@@ -80,9 +80,8 @@ def measure(location, release, signatures, probes, times, expected):
         bulk = median_ms(lambda _: (writer.enroll_many(names, signatures), len(writer)), [None])
         print(f"  bulk enrolment, until searchable  {1e3 * len(names) / bulk:,.0f} a second")
         opened = []
-        print(
-            f"  open  {median_ms(lambda _: opened.append(Gallery(location, release, key)), [None]) / 1e3:.2f} s"
-        )
+        opening = median_ms(lambda _: opened.append(Gallery(location, release, key)), [None])
+        print(f"  open  {opening / 1e3:.2f} s")
         with opened.pop() as gallery:
             one, rival = median_ms(gallery.identify, probes[:100]), min(times["NumPy"], times["FAISS"])
             print(f"  one search  {one:.3g} ms, {rival / one:.1f}x the faster of NumPy and FAISS")

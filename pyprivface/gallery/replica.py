@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,10 +17,12 @@ from pyprivface.gallery.errors import GalleryError, WrongEncoderError
 from pyprivface.gallery.index import Chunk, Index
 from pyprivface.gallery.rows import Rows
 from pyprivface.gallery.vault import HEADER, Vault
+from pyprivface.kernels import thread_count
 from pyprivface.release import Release
 
 # Large enough that decryption runs at full speed, small enough that an erasure rewrites little.
 CHUNK_BYTES = 1 << 20
+_IN_FLIGHT = 32  # chunks that are read ahead of the threads that decrypt them
 
 
 def now() -> int:
@@ -141,10 +144,22 @@ class Replica:
         if self._release and header.encoder != self._release.fingerprint.hex():
             raise WrongEncoderError("gallery", header.encoder, self._release.fingerprint.hex())
         index = self._index
-        thresholds = self._release.thresholds if self._release else None
-        numbers = [number for number in header.chunks if number not in index.chunks]
-        loading = progress.track(numbers, "Opening") if len(numbers) > 100 else numbers
-        fresh = {number: Chunk.prepare(self.vault.read(number), thresholds) for number in loading}
+        fresh = self._load([number for number in header.chunks if number not in index.chunks])
         self._index, self._seen = Index(), None  # if the update is interrupted, the next call starts over
         index.update(index.chunks.keys() - header.chunks, fresh)
         self._index, self._header, self._seen = index, header, blob
+
+    def _load(self, numbers: list[int]) -> dict[int, Chunk]:
+        thresholds = self._release.thresholds if self._release else None
+
+        def prepare(number: int, blob: bytes | None) -> tuple[int, Chunk]:
+            return number, Chunk.prepare(Rows.from_bytes(self.vault.cipher.decrypt(number, blob)), thresholds)
+
+        if len(numbers) <= _IN_FLIGHT:
+            return dict(map(prepare, numbers, map(self.vault.store.get, numbers)))
+        chunks: dict[int, Chunk] = {}
+        with ThreadPoolExecutor(min(thread_count(), 8)) as pool:
+            for start in progress.track(range(0, len(numbers), _IN_FLIGHT), "Opening"):
+                part = numbers[start : start + _IN_FLIGHT]
+                chunks.update(pool.map(prepare, part, map(self.vault.store.get, part)))
+        return chunks

@@ -114,9 +114,6 @@ class Vault:
         data = json.dumps(vars(header), separators=(",", ":")).encode()
         self.store.put(HEADER, (cipher or self.cipher).encrypt(HEADER, data))
 
-    def read(self, number: int) -> Rows:
-        return Rows.from_bytes(self._plaintext(number))
-
     def add(self, rows: Rows) -> int:
         number = 1 + secrets.randbelow(2**63 - 1)
         self.store.put(number, self.cipher.encrypt(number, rows.to_bytes()))

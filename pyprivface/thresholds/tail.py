@@ -2,7 +2,7 @@
 
 Closeness, -log(1 - score), is nearly normal between strangers: against the normal deviate z of the rate
 it gives a line that bends upwards a little. So the table is measured as far as the data goes, and then
-continues that line, bending more than any data that we measured did. `bench/open_set.py --small` checks it.
+continues that line, bending more than any data that we measured did. bench/open_set.py checks it.
 """
 
 import math

@@ -20,6 +20,7 @@ from pyprivface.gallery import (
     replica,
     vault,
 )
+from pyprivface.gallery.rows import Rows
 
 HOUR = timedelta(hours=1)
 
@@ -197,11 +198,11 @@ def test_expiry_belongs_to_the_person(gallery, reopen, faces, later):
 
 
 def test_following_a_change_reads_only_that_change(gallery, reopen, faces, monkeypatch):
-    gallery.enroll_many(names(640), faces(640))
-    assert len(gallery) == 640
+    gallery.enroll_many(names(2560), faces(2560))
+    assert len(gallery) == 2560
     with reopen() as reader:
-        read, rows = vault.Vault.read, []
-        monkeypatch.setattr(vault.Vault, "read", lambda *args: rows.append(read(*args)) or rows[-1])
+        read, rows = Rows.from_bytes, []
+        monkeypatch.setattr(Rows, "from_bytes", lambda *args: rows.append(read(*args)) or rows[-1])
         gallery.enroll("Ada", ada := faces())
         assert reader.identify(ada).name == gallery.identify(ada).name == "Ada"
     assert [len(chunk) for chunk in rows] == [1, 1]

@@ -3,15 +3,9 @@
 import numpy as np
 import pytest
 
-from pyprivface import _native, kernels
+from pyprivface import _native
 
-
-@pytest.fixture(params=[name for name, runs in kernels.built_targets().items() if runs], autouse=True)
-def each_target(request):
-    before = kernels.active_target()
-    kernels.force_target(request.param)
-    yield
-    kernels.force_target(before)
+pytestmark = pytest.mark.usefixtures("target")
 
 
 def unit(vectors):
