@@ -1,4 +1,4 @@
-"""The steps of a run. Each is a function of the seed and its number, so a resumed run repeats an unbroken one."""
+"""The steps of a run. Each depends on the seed and its own number, so that resuming is exact."""
 
 import math
 from collections.abc import Iterator
@@ -13,36 +13,8 @@ from pyprivface.train.checkpoint import Checkpoint
 from pyprivface.train.errors import TrainingError
 from pyprivface.train.faces import Faces
 from pyprivface.train.learner import Learner
+from pyprivface.train.optimizers import Optimizers
 from pyprivface.train.private import PrivateSteps
-
-
-class Optimizers(torch.optim.Optimizer):
-    """Adam for the budget, whatever trains the weights, behind the one optimiser that Opacus wraps."""
-
-    def __init__(self, learner: Learner) -> None:
-        settings = learner.recipe.optimizer
-        groups = [
-            {"params": list(part.parameters()), "lr": settings.learning_rate * rate}
-            for part, rate in learner.rates()
-        ]
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.SGD(groups, momentum=0.9, weight_decay=settings.weight_decay)
-            if settings.kind == "sgd"
-            else torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
-        ]
-        if budget := [parameter for parameter in learner.noise.parameters() if parameter.requires_grad]:
-            # One share of millions has a gradient far below Adam's usual eps.
-            group = {"params": budget, "until": learner.recipe.budget.until}
-            self.parts.append(torch.optim.Adam([group], learner.recipe.budget.learning_rate, eps=1e-15))
-        super().__init__([group for part in self.parts for group in part.param_groups], {})
-        for group in self.param_groups:
-            group["initial_lr"] = group["lr"]
-        for part in self.parts:
-            part.state = self.state
-
-    def step(self) -> None:  # type: ignore[override]
-        for part in self.parts:
-            part.step()
 
 
 class Loop:
@@ -106,7 +78,7 @@ class Loop:
         return loss.item()
 
     def run(self, checkpoint: Checkpoint) -> Iterator[dict]:
-        """Go on from the checkpoint to the last step. Rank 0 yields each entry that it adds to the history."""
+        """Go on from the checkpoint to the last step. Rank 0 yields each new entry of the history."""
         rank, ranks = (
             (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
         )

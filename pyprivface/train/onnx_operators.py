@@ -197,11 +197,10 @@ def _cast(x: Tensor, to: int, **_: Any) -> Tensor:
     return x.to(torch.from_numpy(np.empty(0, onnx.helper.tensor_dtype_to_np_dtype(to))).dtype)
 
 
+SAME_NAME = """Abs Add Ceil Erf Exp Floor Greater Less Log MatMul Mul Neg Pow Reciprocal Relu Round Sigmoid
+Sqrt Sub Tanh Where"""
 OPERATORS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(torch, name.lower())
-        for name in ["Abs", "Add", "Ceil", "Erf", "Exp", "Floor", "Greater", "Less", "Log", "MatMul", "Mul", "Neg", "Pow", "Reciprocal", "Relu", "Round", "Sigmoid", "Sqrt", "Sub", "Tanh", "Where"]
-    },
+    **{name: getattr(torch, name.lower()) for name in SAME_NAME.split()},
     "AveragePool": average_pool,
     "BatchNormalization": batch_norm,
     "Cast": _cast,

@@ -51,7 +51,7 @@ def plot_budget(profiles: Mapping[str, Profile], path: StrPath) -> None:
 
 
 def plot_channels(crop: np.ndarray, profiles: Mapping[str, Profile], path: StrPath) -> None:
-    """Some channels (plane u,v) of a (112,112,3) crop: clean, and as each profile sends them. It shows the face."""
+    """Some channels of a (112,112,3) crop, clean and as each profile sends them. It shows the face."""
     layout = next(iter(profiles.values())).layout
     clean = block_dct(crop[None], layout=layout)[0]
     sent = [_on_grid(p, p.dequantize(p.protect(crop[None]))[0], np.nan) for p in profiles.values()]

@@ -115,7 +115,7 @@ class Scratch(Table):
 
 
 class Optimizer(Table):
-    kind: Literal["adamw", "sgd"] = "adamw"
+    kind: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 5e-4
     batch: int = Field(32, ge=2)

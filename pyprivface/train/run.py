@@ -103,7 +103,7 @@ def _learner(recipe: Recipe, start: Profile, backbone: onnx.ModelProto | None, p
 
 
 def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
-    """Everything that is computed rather than learned by gradient. Under DP-SGD, `faces` are the public ones."""
+    """All that is computed rather than learned by gradient. Under DP-SGD, `faces` are public."""
     torch.manual_seed(recipe.seed)
     weights = None
     if recipe.adapt and backbone:

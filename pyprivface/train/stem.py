@@ -171,7 +171,7 @@ def _coarser(outer: int, inner: int, *body: nn.Module) -> nn.Module:
 
 
 class Refiner(nn.Module):
-    """Corrects a picture, at a quarter of its resolution and less: about 70 million multiply-adds at width 32."""
+    """Corrects a picture, at a quarter of its resolution and less, to stay under a millisecond."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -51,7 +51,8 @@ batch = 8
 steps = 6
 """
 METHODS = {
-    "adapt": '[adapt]\nbackbone = "backbone.onnx"\nwidth = 4\nrank = 8\nstatistics_crops = 128\nimportance_crops = 16',
+    "adapt": '[adapt]\nbackbone = "backbone.onnx"\nwidth = 4\nrank = 8\n'
+    "statistics_crops = 128\nimportance_crops = 16",
     "scratch": '[scratch]\nnetwork = "ir18"\nwidth = 4\ndimension = 16\nscale = 16\nmargin = 0.2',
 }
 
