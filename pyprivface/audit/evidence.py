@@ -65,7 +65,7 @@ class Evidence:
             return encoders[index][photos] @ encoders[index][pooling.gallery].T
 
         def loss(similarity: Floats) -> float:
-            return validation_loss(pooling(similarity, 0.5), self.split)
+            return validation_loss(pooling(2 * similarity), self.split)
 
         # Encoders differ tenfold in how widely their cosines spread.
         scale = np.array([1 / (cosines(i).std() + 1e-6) for i in range(len(encoders))], np.float32)

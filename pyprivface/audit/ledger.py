@@ -85,7 +85,7 @@ class Ledger:
         return fitting or cls(next(path for path in paths if path not in taken), key), related
 
     def cohort(self) -> Cohort | None:
-        for facts, arrays in self._read("position = 0"):
+        for facts, arrays in self._read("LIMIT 1"):
             return Cohort(facts["digests"], Split(**arrays), facts["unused"])
         return None
 
@@ -96,7 +96,7 @@ class Ledger:
                 facts["fingerprint"],
                 facts["results"],
             )
-            for facts, arrays in self._read("position > 0", first=1)
+            for facts, arrays in self._read("LIMIT -1 OFFSET 1", first=1)
         ]
 
     def append(self, cohort: Cohort, entry: Entry, *, after: int | None = None) -> None:
@@ -111,7 +111,7 @@ class Ledger:
                 arrays = {"labels": split.labels, "roles": split.roles, "groups": split.groups}
                 self._write(db, 0, {"digests": cohort.digests, "unused": cohort.unused}, arrays)
             (last,) = db.execute("SELECT max(position) FROM records").fetchone()
-            (box,) = db.execute("SELECT box FROM records WHERE position = 0").fetchone()
+            (box,) = db.execute("SELECT box FROM records ORDER BY position").fetchone()
             facts, stored = self._open(0, box)
             same = facts["digests"] == cohort.digests and np.array_equal(stored["roles"], split.roles)
             if not same or after not in (None, last):
@@ -144,11 +144,11 @@ class Ledger:
                 "space; restore a damaged ledger from its backup."
             ) from error
 
-    def _read(self, where: str, first: int = 0) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    def _read(self, limit: str, first: int = 0) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         if not self.path.exists():
             return []
         with self._transaction("DEFERRED") as (db, is_new):
-            rows = [] if is_new else db.execute(f"SELECT box FROM records WHERE {where} ORDER BY position")
+            rows = [] if is_new else db.execute(f"SELECT box FROM records ORDER BY position {limit}")
             return [self._open(position, box) for position, (box,) in enumerate(rows, first)]
 
     def _write(
@@ -162,11 +162,11 @@ class Ledger:
     def _open(self, position: int, box: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         try:
             arrays = dict(np.load(io.BytesIO(Aead(self._secret).decrypt(box, str(position).encode()))))
-        except CryptoError:
+        except (CryptoError, TypeError):
             raise LedgerError(
                 f"Entry {position} of {self.path} is damaged or missing. Restore the ledger from its backup."
                 if position
-                else f"This key does not open the ledger {self.path}. Give the key that it was made with; "
+                else f"This key does not open {self.path}, or it is damaged. Give the key it was made with; "
                 "without --key that is pyprivface/ledger.key in the configuration folder of whoever made it."
             ) from None
         return json.loads(arrays.pop("facts").tobytes()), arrays

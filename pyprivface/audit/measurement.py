@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,13 +24,15 @@ from pyprivface.audit.metrics import (
     checked_prior,
 )
 from pyprivface.audit.split import Indices, Split
+from pyprivface.errors import needs_extra
+from pyprivface.kernels import thread_count
 
 Scores = Callable[[Indices], Floats]
-"""Photo numbers (n,) to (n, people): higher is likelier, on any scale."""
+"""Photo numbers (n,) to (n, people): higher is likelier, on any scale. Called from several threads."""
 
 _SHARPENINGS = (*(2 ** (step / 2) for step in range(-4, 7)), math.inf)
 _VALIDATION_SCORES = 4_000_000  # enough to choose a few settings, however many people there are
-_QUERY_SCORES = 4_000_000
+_QUERY_SCORES = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -106,11 +109,19 @@ def tally_queries(
     scores: Scores, split: Split, temperature: float, prior: Floats, scales: Sequence[float]
 ) -> Tally:
     """Stream the queries through the attacker: their posteriors never exist all at once."""
-    parts = []
-    for photos in np.array_split(split.query, -(-len(split.query) * split.people // _QUERY_SCORES)):
+    with needs_extra("export"):
+        from threadpoolctl import threadpool_limits
+
+    def tally(photos: Indices) -> Tally:
         logits = _logits(_scored(scores, photos, split.people), temperature, prior)
-        parts.append(Tally.of(logits, split.labels[photos], scales))
-    return Tally.join(parts)
+        return Tally.of(logits, split.labels[photos], scales)
+
+    parts = np.array_split(split.query, -(-len(split.query) * split.people // _QUERY_SCORES))
+    if len(parts) == 1:
+        return tally(split.query)
+    # Half of the work is elementwise, which only our own threads can spread over the cores.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(thread_count(), 8)) as pool:
+        return Tally.join(list(pool.map(tally, parts)))
 
 
 def measure(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
 from pyprivface.audit.metrics import LOG_FLOOR, Floats, cache_blocks
@@ -24,19 +26,25 @@ class Pooling:
         layer = np.arange(len(labels)) - (np.cumsum(counts) - counts)[labels[by_person]]
         order = by_person[np.lexsort((self._place[labels[by_person]], layer))]
         self.gallery = split.gallery[order]
-        self._layer_starts = np.cumsum(np.bincount(layer))[:-1]
+        self._layer_ends = np.cumsum(np.bincount(layer)).tolist()
+        self._in_order = bool((np.diff(counts) <= 0).all())
         self._log_counts = np.log(counts, dtype=np.float32)
 
-    def __call__(self, similarity: Floats, temperature: float) -> Floats:
-        """(n, `gallery`) to log-likelihoods (n, people), up to a constant in each row."""
-        scores = np.empty((len(similarity), len(self._place)), np.float32)
-        for block in cache_blocks(*similarity.shape):
-            z = similarity[block] - similarity[block].max(1, keepdims=True)
-            z *= 1 / temperature
-            np.exp(z.clip(LOG_FLOOR, 0, out=z), out=z)
-            sums, *layers = np.split(z, self._layer_starts, axis=1)
-            for layer in layers:
-                sums[:, : layer.shape[1]] += layer
-            np.log(sums).take(self._place, axis=1, out=scores[block], mode="clip")
+    def __call__(self, logits: Floats, *, small: bool = False) -> Floats:
+        """(n, `gallery`) to log-likelihoods (n, people), up to a constant in each row.
+
+        Overwrites `logits`. `small` promises that their exponentials fit float32 as they are.
+        """
+        scores = np.empty((len(logits), len(self._place)), np.float32)
+        for block in cache_blocks(*logits.shape):
+            z = logits[block]
+            if not small:
+                z -= z.max(1, keepdims=True)
+                z.clip(LOG_FLOOR, 0, out=z)
+            np.exp(z, out=z)
+            sums = z[:, : len(self._place)]
+            for start, end in pairwise(self._layer_ends):
+                sums[:, : end - start] += z[:, start:end]
+            np.log(sums if self._in_order else sums.take(self._place, axis=1), out=scores[block])
             scores[block] -= self._log_counts
         return scores

@@ -50,7 +50,7 @@ def linear_probe(evidence: Evidence) -> Scores:
 
 
 def mlp_probe(evidence: Evidence) -> Scores:
-    """A3: one hidden ReLU layer, trained by Adam with dropout; validation picks the checkpoint."""
+    """A3: one hidden ReLU layer, trained by Adam on noised inputs; validation picks the checkpoint."""
     x, split = _components(evidence), evidence.split
     x = np.hstack([x, np.full((len(x), 1), 0.1, np.float32)])  # the bias
     rng = np.random.default_rng(0)
@@ -69,13 +69,13 @@ def mlp_probe(evidence: Evidence) -> Scores:
 
     checkpoints = []
     for step, batch in enumerate(batches, 1):
-        hidden = np.maximum(x[batch] @ layers[0], 0)
-        hidden *= rng.random(hidden.shape, np.float32) < 0.7
+        inputs = x[batch] + rng.standard_normal((_BATCH, x.shape[1]), np.float32) * x.shape[1] ** -0.5
+        hidden = np.maximum(inputs @ layers[0], 0)
         error = hidden @ layers[1]
         error = np.exp((error - error.max(1, keepdims=True)).clip(LOG_FLOOR / 4, 0))
         error /= error.sum(1, keepdims=True)
         error[np.arange(_BATCH), split.labels[batch]] -= 1
-        gradients = x[batch].T @ (error @ layers[1].T * (hidden > 0)), hidden.T @ error
+        gradients = inputs.T @ (error @ layers[1].T * (hidden > 0)), hidden.T @ error
         rate = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * (1 - step / (steps + 1))
         for layer, (mean, square), gradient, size in zip(
             layers, moments, gradients, (0.02, 0.004), strict=True

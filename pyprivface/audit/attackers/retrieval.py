@@ -7,6 +7,7 @@ import numpy as np
 from pyprivface.audit.errors import CannotAttackError
 from pyprivface.audit.evidence import Evidence, Features, unit
 from pyprivface.audit.measurement import Scores, best_on_validation, validation_photos
+from pyprivface.audit.metrics import LOG_FLOOR
 from pyprivface.audit.pooling import Pooling
 from pyprivface.audit.split import GALLERY, Split
 
@@ -17,8 +18,9 @@ _SMOOTHING = (0.25, 0.5, 1.0, 2.0)
 def gallery_scores(features: Features, split: Split, temperature: float) -> Scores:
     """Log-mean-exp of cosine / temperature over each person's gallery photos."""
     pooling = Pooling(split)
-    gallery = features[pooling.gallery]
-    return lambda photos: pooling(features[photos] @ gallery.T, temperature)
+    gallery = features[pooling.gallery] / temperature
+    small = 1 / temperature < -LOG_FLOOR  # as the features have unit length
+    return lambda photos: pooling(features[photos] @ gallery.T, small=small)
 
 
 def _retrieve(features: Features, split: Split) -> Scores:

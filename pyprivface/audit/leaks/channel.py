@@ -66,7 +66,9 @@ class Channel:
 
         def send(crops: Crops, captures: int) -> Floats:
             clean = block_dct(crops, layout=layout)
-            return clean + sum(rng.laplace(0, scale, clean.shape) for _ in range(captures)) / captures
+            # A sum of Laplace variables is a difference of two gamma variables.
+            up, down = rng.standard_gamma(captures, (2, *clean.shape), np.float32)
+            return clean + (up - down) * (scale / captures)
 
         return cls(layout, send, np.full(layout_shape(layout), 1 / (2 * scale**2 + 1e-4)))
 

@@ -74,6 +74,7 @@ class LinearDecoder:
         if len(as_crops(crops)) < 4:
             raise AuditError("A decoder needs at least four crops to learn from.")
         self._channel = channel
+        self._distortions: dict[int, tuple[Floats, Floats, Floats]] = {}
         self._prior = _Prior(channel, crops)
         examples = self._prior.crops
         self._probes = examples[:: -(-len(examples) // (16 if channel.layout == "dctdp" else 400))]
@@ -87,21 +88,24 @@ class LinearDecoder:
                 break
             best, self._novelty = score, novelty
 
-    def _receive(self, crops: Crops, captures: int) -> tuple[Floats, Floats]:
-        """Unbiased coefficients of the crops, and the variance of their errors.
-
-        Clipping and rounding are, to a linear decoder, a gain and some more noise (Bussgang).
-        """
+    def _distortion(self, captures: int) -> tuple[Floats, Floats, Floats]:
+        """To a linear decoder, clipping and rounding are a gain, an offset and more noise (Bussgang)."""
         true, sent = self._channel.clean(self._probes), self._channel.observe(self._probes, captures)
         x, y = true - true.mean(0), sent - sent.mean(0)
         xx, xy = (x * x).sum(0) + 1e-6, (x * y).sum(0)
         noise = ((y - x * xy / xx) ** 2).sum(0) / (len(x) - 2) + 1e-6
-        varies = np.ptp(sent, axis=0) > 0  # a pruned coefficient is a constant, with no gain
+        varies = np.ptp(sent, axis=0) > 0  # a pruned coefficient is a constant
         usual = (xy / noise)[varies].sum() / ((xx / noise)[varies].sum() + 1e-12)
         gain = (xy + 25 * noise * usual) / (xx + 25 * noise)  # gains lie about 0.2 around the usual one
-        gain = np.maximum(gain * varies, 1e-8)
-        seen = (self._channel.observe(crops, captures) - sent.mean(0)) / gain + true.mean(0)
-        return seen, noise / gain**2
+        gain = np.where(varies, np.maximum(gain, 1e-3), 1)
+        return gain, sent.mean(0) - gain * true.mean(0), np.where(varies, noise / gain**2, 1e12)
+
+    def _receive(self, crops: Crops, captures: int) -> tuple[Floats, Floats]:
+        """Unbiased coefficients of the crops, and the variance of their errors."""
+        if captures not in self._distortions:
+            self._distortions[captures] = self._distortion(captures)
+        gain, offset, noise = self._distortions[captures]
+        return (self._channel.observe(crops, captures) - offset) / gain, noise
 
     def rebuild(self, crops: Crops, captures: int = 1) -> Crops:
         """Send each crop through the channel that many times, and rebuild it from the average."""
