@@ -18,7 +18,7 @@ SOURCES = Path(__file__).parent.resolve() / "csrc"
 
 # Contraction into FMA would make the noise depend on the target.
 FLAGS = "-std=c++17 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -pthread -Wall -Wextra"
-CUDA_FLAGS = "-std=c++17 -O3 --fmad=false --threads 2 -Xcompiler -fPIC,-fvisibility=hidden"
+CUDA_FLAGS = "-std=c++17 -O3 --fmad=false --threads 0 -Xcompiler -fPIC,-fvisibility=hidden"
 CUDA_ARCHITECTURES = "75 80 86 87 89 90 100 120"
 
 
@@ -30,15 +30,19 @@ def instruction_sets() -> dict[str, str]:
     return {"neon" if platform.machine() in ("aarch64", "arm64") else "baseline": ""}
 
 
+def cuda_wish() -> str:
+    wish = os.environ.get("PYPRIVFACE_CUDA", "auto").lower()
+    if wish not in ("auto", "on", "off"):
+        sys.exit(f"PYPRIVFACE_CUDA is {wish!r}; set it to auto, on or off.")
+    return wish
+
+
 def find_nvcc() -> str | None:
-    wanted = os.environ.get("PYPRIVFACE_CUDA", "auto").lower()
-    if wanted not in ("auto", "on", "off"):
-        sys.exit(f"PYPRIVFACE_CUDA is {wanted!r}; set it to auto, on or off.")
     toolkit = os.environ.get("CUDA_HOME")
     nvcc = shutil.which("nvcc", path=f"{toolkit}/bin" if toolkit else None)
-    if wanted == "on" and not nvcc:
+    if cuda_wish() == "on" and not nvcc:
         sys.exit("PYPRIVFACE_CUDA=on, but nvcc was not found. Put it on PATH or set CUDA_HOME.")
-    return None if wanted == "off" else nvcc
+    return None if cuda_wish() == "off" else nvcc
 
 
 def cuda_architectures(nvcc: str) -> str:
@@ -57,15 +61,11 @@ def cuda_libraries(nvcc: str) -> str:
     return f"{folders} -lcudart_static -ldl -lrt -Wl,--exclude-libs,ALL"
 
 
-def ninja_path(path: Path) -> str:
-    return re.sub(r"([$ :])", r"$\1", str(path))
-
-
-def ninja_file(library: Path) -> str:
-    nvcc = find_nvcc()
+def commands(library: Path, nvcc: str | None) -> dict[str, str]:
+    """The shell command that makes each file, the library last."""
     compiler = os.environ.get("CXX", "c++")
     include = f"-I{shlex.quote(str(SOURCES))}"
-    cxx = f"{compiler} {FLAGS} {include} {os.environ.get('CXXFLAGS', '')} -DPRIVFACE_CUDA={int(bool(nvcc))}"
+    cxx = f"{compiler} {FLAGS} {include} {os.environ.get('CXXFLAGS', '')}"
     python = shlex.join(["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")])
     link = "-undefined dynamic_lookup" if sys.platform == "darwin" else "-s"
 
@@ -76,28 +76,49 @@ def ninja_file(library: Path) -> str:
             for target, flags in instruction_sets().items():
                 objects[f"{name}_{target}.o"] = source, f"{cxx} {flags} -DPRIVFACE_TARGET={target}"
         elif source.parent.name != "capi":
-            objects[f"{name}.o"] = source, f"{cxx} {python}"
+            with_cuda = f"-DPRIVFACE_CUDA={int(bool(nvcc))}" if name == "python_cuda" else ""
+            objects[f"{name}.o"] = source, f"{cxx} {python} {with_cuda}"
     if nvcc:
         command = f"{shlex.quote(nvcc)} {CUDA_FLAGS} {include} {cuda_architectures(nvcc)}"
         objects |= {f"cuda_{source.stem}.o": (source, command) for source in SOURCES.glob("cuda/*.cu")}
         link += " " + cuda_libraries(nvcc)
 
-    lines = [
-        "rule compile\n  command = $compiler -MD -MF $out.d -c $in -o $out",
-        "  description = Compiling $out\n  depfile = $out.d\n  deps = gcc",
-        f"rule link\n  command = {compiler} -shared -pthread $in -o $out {link}\n  description = Linking",
-        *(f"build {o}: compile {ninja_path(s)}\n  compiler = {c}" for o, (s, c) in objects.items()),
-        f"build {ninja_path(library)}: link {' '.join(objects)}",
-    ]
+    steps = {o: f"{c} -MD -MF {o}.d -c {shlex.quote(str(s))} -o {o}" for o, (s, c) in objects.items()}
+    return steps | {
+        str(library): f"{compiler} -shared -pthread {' '.join(objects)} -o {shlex.quote(str(library))} {link}"
+    }
+
+
+def ninja_file(steps: dict[str, str]) -> str:
+    *objects, library = steps
+    lines = ["rule run\n  command = $line\n  description = Building $out\n  depfile = $headers"]
+    for name, command in steps.items():
+        escaped = re.sub(r"([$ :])", r"$\1", name)
+        lines.append(f"build {escaped}: run {' '.join(objects) if name == library else ''}")
+        lines.append(f"  line = {command.replace('$', '$$')}")
+        lines.append("" if name == library else f"  headers = {name}.d")
     return "\n".join(lines) + "\n"
+
+
+def build(folder: Path, steps: dict[str, str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "build.ninja").write_text(ninja_file(steps))
+    # pip brings ninja. An offline GPU machine may have none, and then the steps run one by one.
+    for command in ["ninja"] if shutil.which("ninja") else steps.values():
+        subprocess.run(command, shell=True, cwd=folder, check=True)
 
 
 class NinjaBuild(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        folder = Path(self.build_temp)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "build.ninja").write_text(ninja_file(Path(self.get_ext_fullpath(ext.name)).resolve()))
-        subprocess.run(["ninja", "-C", folder], check=True)
+        library, nvcc = Path(self.get_ext_fullpath(ext.name)).resolve(), find_nvcc()
+        library.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            build(Path(self.build_temp), commands(library, nvcc))
+        except subprocess.CalledProcessError:
+            if not nvcc or cuda_wish() == "on":
+                raise
+            self.warn("the build with CUDA failed; building for the CPU alone")
+            build(Path(self.build_temp), commands(library, None))
 
 
 setup(ext_modules=[Extension("pyprivface._native", [])], cmdclass={"build_ext": NinjaBuild})

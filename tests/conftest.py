@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 from types import SimpleNamespace
@@ -8,6 +9,10 @@ import pytest
 from hypothesis import settings
 
 from pyprivface import Profile, kernels, progress, samples
+
+# For the workers of `pytest -n`, which fill the cores by themselves.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

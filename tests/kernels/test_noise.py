@@ -74,7 +74,7 @@ def test_one_key_gives_the_same_bits_on_every_target_and_thread_count(target, ca
     assert np.array_equal(found, testing.protect(calibrated, batch, KEY, threads=1))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def noisy(crops):
     return Profile.calibrate(crops, epsilon_mean=1)
 

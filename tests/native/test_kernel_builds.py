@@ -1,0 +1,48 @@
+import platform
+
+import pytest
+
+from pyprivface.kernels import block_dct, built_targets
+
+CHECKS = "PRIVFACE_CHECKS=ON", "PRIVFACE_LIBRARY=OFF"
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+
+@pytest.fixture(scope="session")
+def for_arm(native):
+    native.need("aarch64-linux-gnu-g++", "qemu-aarch64")
+    cross = (
+        "CMAKE_SYSTEM_NAME=Linux",
+        "CMAKE_SYSTEM_PROCESSOR=aarch64",
+        "CMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+    )
+    return native.cmake(*CHECKS, *cross, "CMAKE_EXE_LINKER_FLAGS=-static") / "tests/native/run_kernel"
+
+
+@pytest.fixture(scope="session")
+def under_valgrind(native):
+    native.need("valgrind")
+    return "valgrind", "-q", "--error-exitcode=9", native.cmake(*CHECKS) / "tests/native/run_kernel"
+
+
+def test_neon_gives_the_same_bits_as_this_machine(native, for_arm, calibrated, crops):
+    batch = crops[7:9] if calibrated.layout == "dctdp" else crops
+    paths, values = native.case(calibrated, batch)
+    found = native.run("qemu-aarch64", for_arm, "neon", *paths).stdout
+    assert found == values + block_dct(batch, layout=calibrated.layout).tobytes()
+
+
+@pytest.mark.parametrize("name", ["baseline", "avx2"])  # valgrind does not know AVX-512
+def test_no_branch_or_address_depends_on_a_pixel_or_the_key(native, under_valgrind, name, calibrated, crops):
+    if not built_targets()[name]:
+        pytest.skip(f"this processor lacks {name}")
+    paths, values = native.case(calibrated, crops[8:9])
+    assert native.run(*under_valgrind, name, *paths).stdout.startswith(values)
+
+
+def test_that_check_catches_a_planted_branch(native, under_valgrind, crops):
+    from pyprivface import Profile
+
+    paths, _ = native.case(Profile.calibrate(crops, epsilon_mean=1), crops[:1])
+    result = native.run(*under_valgrind, "baseline", *paths, "plant", check=False)
+    assert result.returncode == 9 and b"Conditional jump" in result.stderr
