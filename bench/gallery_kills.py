@@ -35,7 +35,7 @@ def write_for_ever(location, release, key_path, people, seed, log):
     with log.open("a", buffering=1) as lines:
         for step in itertools.count():
             verb, count = (
-                rng.choice(["enroll", "forget", "rotate"], p=[0.45, 0.45, 0.1]),
+                rng.choice(["enroll", "forget", "rotate"], p=[0.42, 0.42, 0.16]),
                 rng.choice([1, 3, 40]),
             )
             if verb == "enroll":
@@ -74,9 +74,12 @@ def kill_repeatedly(location, release, folder, kills, start_with=5000):
         arguments = location, release, state[1], state[0], seed, log
         writer = multiprocessing.get_context("fork").Process(target=write_for_ever, args=arguments)
         writer.start()
-        while writer.is_alive() and not log.stat().st_size:
+        began = time.perf_counter()
+        while writer.is_alive() and "acknowledged" not in log.read_text():
             time.sleep(0.001)
-        time.sleep(rng.uniform(0, 0.08))
+        time.sleep(
+            rng.uniform(0, 2) * (time.perf_counter() - began)
+        )  # a few changes, on a machine of any speed
         writer.kill()
         writer.join()
         assert writer.exitcode == -9, "the writer failed by itself"

@@ -29,9 +29,7 @@ def signatures(pairs, release, draws, cache):
 
 def release_table(vectors, labels, thresholds):
     cosine = replace(thresholds, cohort=replace(thresholds.cohort, weight=0.0))
-    print(
-        "| people | signatures | strangers let in | members found | in hindsight | ratio | plain cosine, in hindsight |"
-    )
+    print("| people | signatures | strangers let in | found | in hindsight | ratio | plain cosine |")
     print("|---" * 7 + "|")
     for photos in 1, 3:
         for people in 10, 100, 1000:
@@ -39,19 +37,18 @@ def release_table(vectors, labels, thresholds):
                 open_set(vectors, labels, t, people, photos=photos) for t in (thresholds, cosine)
             )
             print(
-                f"| {people:,} | {result.signatures:,.0f} | {result.strangers_let_in:.3%}{'*' * result.extrapolated} "
+                f"| {people:,} | {result.signatures:,.0f} | "
+                f"{result.strangers_let_in:.3%}{'*' * result.extrapolated} "
                 f"| {result.members_found:.1%} | {result.members_found_in_hindsight:.1%} "
                 f"| {result.members_found / result.members_found_in_hindsight:.2f} "
                 f"| {plain.members_found_in_hindsight:.1%} |"
             )
-    print("* extrapolated\n")
+    print("* extrapolated. The plain cosine has its best threshold in hindsight.\n")
 
 
 def small_folder_table(vectors, labels, folders=20):
     rng, usable = np.random.default_rng(0), ~np.isnan(vectors[:, 0])
-    print(
-        "| people in the folder | strangers let in, mean | in the worst folder | members found | in hindsight |"
-    )
+    print("| people in the folder | strangers let in, mean | worst folder | found | in hindsight |")
     print("|---" * 5 + "|")
     for people in 5, 10, 20, 40, 100:
         results = []
