@@ -110,7 +110,7 @@ class Review:
         details = {
             "limit": limit,
             "photos_left_out": len(self.photos.paths) - int((self.rows >= 0).sum()),
-            "entries_on_other_sets": sum(map(len, others)),
+            "releases_on_other_sets": sum(len({entry["name"] for entry in theirs}) for theirs in others),
             "membership": self._membership(artifact),
         }
         return Report.of(self.split, history, results, details, record)

@@ -32,19 +32,19 @@ def _pressure(data: dict[str, Any]) -> Iterator[str]:
         f"of the time, where guessing gives 1 in {data['people']:,}."
     )
     yield (
-        f"That is a vRPI of about {data['estimate']:.2f} nats out of a possible {data['log_n']:.2f}, and "
-        f"at least {data['lower_bound']:.2f} with {data['confidence']:.0%} confidence."
+        f"The pressure (vRPI) is about {data['estimate']:.2f} nats out of a possible {data['log_n']:.2f}, "
+        f"and at least {data['lower_bound']:.2f} with {data['confidence']:.0%} confidence."
     )
     if share <= 0.5:
         yield "A low value means that these attackers failed, not that the release is safe."
     elif data["kind"] == "release":
-        yield "That is what a recogniser is built to do. Treat its packets and signatures as personal data."
+        yield "A recogniser is built to do this. Treat its packets and signatures as personal data."
 
 
 def _cautions(data: dict[str, Any]) -> Iterator[str]:
     if data["independent_queries"] < MIN_QUERIES:
         yield f"With only {data['independent_queries']} test photos, these figures are too rough to rely on."
-    if others := data.get("entries_on_other_sets"):
+    if others := data.get("releases_on_other_sets"):
         yield f"The figures leave out {others} earlier release(s), audited on some of the same people."
     if (limit := data.get("limit")) is not None:
         empty = limit >= data["log_n"]

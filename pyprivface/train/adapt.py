@@ -19,7 +19,7 @@ from pyprivface.train.onnx_module import OnnxModule
 from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.stem import Stem
 
-DECODER_RATE = 0.05  # it starts at its least-squares optimum, and has enough weights to learn photos by heart
+DECODER_RATE = 0.03  # it starts at its least-squares optimum, and could learn photos by heart
 
 
 class Adapter(Learner):
@@ -40,8 +40,10 @@ class Adapter(Learner):
     @torch.no_grad()
     def fit(self, faces: Faces, weights: Tensor) -> None:
         """Start from the best linear decoder, and from another profile's refiner if the recipe names one."""
-        data, size = self.recipe.data, 128 if self.noise.kept is not None else 4
-        order = faces.draw(self.settings.statistics_crops, data.balance, [self.recipe.seed])
+        data, size, count = self.recipe.data, 128, self.settings.statistics_crops
+        if self.noise.kept is None:  # dctdp: 9 MB a crop, and a decoder with few unknowns
+            size, count = 4, min(count, 512)
+        order = faces.draw(count, data.balance, [self.recipe.seed])
 
         def samples() -> Iterator[tuple[Tensor, Tensor]]:
             for batch in track(faces.batches(size, order), "Fitting the decoder", -(-len(order) // size)):

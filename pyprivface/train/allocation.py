@@ -11,6 +11,7 @@ from pyprivface import budget
 from pyprivface._native import MAX_SPAN, MIN_RANGE
 from pyprivface.calibration import Statistics
 from pyprivface.profile import Profile
+from pyprivface.train.errors import TrainingError
 from pyprivface.train.noise import BlockDct
 from pyprivface.train.recipe import Budget
 
@@ -66,6 +67,8 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
         ends[sent] for ends in statistics.ranges(settings.quantile if settings.range == "quantile" else None)
     )
     varies = high - low > 4 * MIN_RANGE
+    if not varies.any():
+        raise TrainingError("These photos are all alike, so no coefficient has a range. Use different faces.")
     total = settings.epsilon_total or (settings.epsilon_mean or 0) * len(low)
     span = budget.spans(varies, total)
     if settings.start == "importance":
@@ -75,5 +78,5 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
         radius = radius.clip(min=2 * MIN_RANGE) * varies
         low, high = statistics.mean[sent] - radius, statistics.mean[sent] + radius
     if kept is not None:
-        kept, low, high, span = (array[span > 0] for array in (kept, low, high, span))
+        kept, low, high, span = kept[span > 0], low[span > 0], high[span > 0], span[span > 0]
     return Profile(layout=settings.layout, kept=kept, low=low, high=high, span=span, epsilon_total=total)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,6 +72,8 @@ def _align_folder(folder: Path, data: Data, cache: Path) -> tuple[Path, dict[str
                 else:
                     file.write(crop.tobytes())
                     found["owners"].append(name)
+            file.flush()
+            os.fsync(file.fileno())
         write_atomic(index, json.dumps(found).encode())
     return crops, found
 

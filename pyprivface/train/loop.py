@@ -84,6 +84,8 @@ class Loop:
         )
         history = checkpoint.restore(self.learner, self.optimizer)
         model: nn.Module = self.learner
+        if self.settings.batch < 2 * ranks and not self.private:
+            raise TrainingError(f"{ranks} processes share optimizer.batch. Raise it to at least {2 * ranks}.")
         if ranks > 1:
             distributed.barrier()  # all have read the checkpoint before rank 0 replaces it
             if not self.private:

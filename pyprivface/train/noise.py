@@ -128,7 +128,7 @@ class NoiseLayer(nn.Module):
         """The mechanism as it stands, without a stem. A compact profile leaves pruned coefficients out."""
         half = self.half_range() * self.live
         tensors = {"low": self.centre - half, "high": self.centre + half, "span": self._spans(self.shares())}
-        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        arrays: dict = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
         if self.kept is not None:
             arrays["kept"] = self.start.kept
             arrays = {name: array[arrays["span"] > 0] for name, array in arrays.items()}

@@ -37,7 +37,7 @@ def secret_normal(count: int) -> Tensor:
     return sum(draws, torch.zeros(count, dtype=torch.float64)) / 2
 
 
-class SecretNoiseOptimizer(DPOptimizer):
+class SecretNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
     def add_noise(self) -> None:
         """Sum the clipped gradients of all ranks, and one draw of noise made by rank 0."""
         several = distributed.is_initialized()

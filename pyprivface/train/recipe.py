@@ -39,6 +39,7 @@ Folder = Annotated[Path, AfterValidator(_locate)]
 Model = Annotated[str, AfterValidator(_locate_model)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
+MAX_ADAPTED = 16_384  # coefficients; the decoder's fit holds their covariance, here 1 GiB
 # Keys that may change when a run goes on.
 INCIDENTAL = {"data.cache", "optimizer.checkpoint_steps", "privacy.physical_batch"}
 
@@ -63,7 +64,7 @@ class Budget(Table):
     layout: Literal["compact", "dctdp"] = "compact"
     epsilon_total: PositiveFloat | None = None
     epsilon_mean: PositiveFloat | None = None
-    keep: PositiveInt | None = None
+    keep: int | None = Field(default=None, ge=1, le=189 * 14 * 14)
     range: Literal["minmax", "quantile", "learned"] = "learned"
     quantile: float = Field(0.1, gt=0, lt=0.5)
     allocation: Literal["uniform", "learned"] = "learned"
@@ -118,7 +119,7 @@ class Optimizer(Table):
     kind: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 5e-4
-    batch: int = Field(32, ge=2)
+    batch: int = Field(default=32, ge=2)
     epochs: PositiveInt = 10
     steps: PositiveInt | None = None
     milestones: list[PositiveInt] | None = None
@@ -154,6 +155,8 @@ class Recipe(Table):
             raise ValueError("give either an [adapt] or a [scratch] table")
         if self.scratch and self.budget.start == "importance":
             raise ValueError('start = "importance" needs the backbone of an [adapt] table')
+        if self.adapt and (self.budget.keep or 0) > MAX_ADAPTED:
+            raise ValueError(f"[adapt] takes a budget.keep of at most {MAX_ADAPTED}")
         if self.privacy and self.data.balance:
             raise ValueError('DP-SGD does its own sampling: drop data.balance and use unit = "person"')
         return self

@@ -151,7 +151,8 @@ def test_a_users_attacker_counts_and_names_stay_text(hostile):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 def test_a_browser_shows_the_verdict_first(hostile, tmp_path):
     hostile.save(tmp_path / "report")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
     flags += f" user-data-dir={tmp_path / 'profile'}" + " no-sandbox" * (os.geteuid() == 0)
     command = [
         "chromium",

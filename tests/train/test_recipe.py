@@ -2,8 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from pyprivface import Profile
 from pyprivface.train import Recipe
 from pyprivface.train.errors import RecipeError
+
+EXPORT = Path(__file__).parents[2] / "export"
 
 
 @pytest.mark.parametrize(
@@ -50,3 +53,10 @@ def test_the_export_hint_repeats_the_backbone_s_pixel_options(recipe):
         "--mean=1.0,2.0,3.0",
     ]
     assert settings.export_options(Path("tuned.onnx")) == ["--samples", "--backbone=tuned.onnx"]
+
+
+@pytest.mark.parametrize(("name", "budget"), [("strict", 10_000), ("balanced", 30_000), ("accurate", 100_000)])
+def test_a_shipped_profile_is_what_its_recipe_describes(name, budget):
+    profile = Profile.load(name)
+    assert profile.card["recipe"] == Recipe.load(EXPORT / f"{name}.toml").settings()
+    assert profile.epsilon_total <= budget and len(profile.to_bytes()) <= 4_000_000

@@ -23,7 +23,7 @@ ATTACKERS: Mapping[str, Attacker] = MappingProxyType(
 
 DESCRIPTIONS = {
     "A0": "compares a photo with known photos of each person",
-    "A0-Graph": "does the same, helped by a published graph of similar photos",
+    "A0-Graph": "A0, helped by a published graph of similar photos",
     "A1": "trains a linear classifier on the published models' outputs",
     "A2": "compares a photo with a published prototype of each person",
     "A3": "trains a small neural network on the published models' outputs",

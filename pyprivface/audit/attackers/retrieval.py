@@ -72,7 +72,7 @@ def white_box(evidence: Evidence) -> Scores:
     """A4: fine-tune each backbone at hand on the gallery; use its classifier or its features."""
     tuned = [a.tuner(evidence.split) for a in evidence.artifacts if a.tuner]
     if not tuned:
-        raise CannotAttackError("it needs the backbone itself, the `train` extra and --deep")
+        raise CannotAttackError("it needs the backbone itself, the 'train' extra and --deep")
     candidates = [
         scores
         for features, classifier in tuned

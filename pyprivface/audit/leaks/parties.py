@@ -73,7 +73,7 @@ def _decoders(profile: Profile, known: Crops, stem: bytes | None, deep: bool) ->
     channel = Channel.of(profile)
     linear = LinearDecoder(channel, known).rebuild
     own = _stem_decoder(profile, stem) if stem else None
-    learned: Decoder | str = "it needs the `train` extra, --deep and eight photos to learn from"
+    learned: Decoder | str = "it needs the 'train' extra, --deep and eight photos to learn from"
     if deep and len(known) >= 8:
         try:
             with needs_extra("train"):

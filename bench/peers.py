@@ -1,0 +1,75 @@
+"""Other ways to do the kernel's job. Each takes a profile and returns a function of a batch of crops.
+
+They draw fresh float noise for each face from generators that are not cryptographic, which is cheaper.
+"""
+
+import numpy as np
+import torch
+
+from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
+
+
+def _tensors(profile, device):
+    scale = profile.grid[0] / profile.noise_rate
+    arrays = profile.low, profile.high, scale, RGB_TO_YCBCR, axis_matrix(profile.layout)
+    return (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+
+
+def eager_torch(profile, device):
+    """DCTDP as published: upsample, convert, cut into blocks, transform, drop DC, add Laplace noise."""
+    _, _, scale, colour, _ = _tensors(profile, device)
+    dct = torch.tensor(axis_matrix("compact")[::14, :8], dtype=torch.float32, device=device)
+    laplace = torch.distributions.Laplace(torch.zeros((), device=device), torch.ones((), device=device))
+
+    def run(crops):
+        x = torch.as_tensor(crops).permute(0, 3, 1, 2).float()
+        x = torch.nn.functional.interpolate(x, scale_factor=8, mode="bilinear", align_corners=True)
+        x = torch.einsum("pc,nchw->nphw", colour, x) - 128
+        x = dct @ x.unfold(2, 8, 8).unfold(3, 8, 8) @ dct.T
+        x = x.flatten(4)[..., 1:].permute(0, 1, 4, 2, 3).flatten(1, 2)
+        return x + laplace.sample(x.shape) * scale
+
+    return run
+
+
+def compiled_torch(profile, device):
+    """Upsampling and DCT folded into one matrix for each axis, with clipping and noise fused behind them."""
+    low, high, scale, colour, matrix = _tensors(profile, device)
+    blocks = len(matrix) // 8
+    kept = None if profile.kept is None else torch.tensor(profile.kept, device=device).long()
+
+    @torch.compile(dynamic=False)
+    def fused(crops):
+        planes = (crops.permute(0, 3, 1, 2).float()[:, None] * colour[:, :, None, None]).sum(2)
+        x = (matrix @ (planes @ matrix.T)).view(-1, 3, 8, blocks, 8, blocks).transpose(3, 4)
+        x = x.flatten(2, 3)[:, :, 1:].flatten(1, 2)
+        x = x if kept is None else x.flatten(1)[:, kept]
+        uniform = torch.rand_like(x) - 0.5
+        return x.clamp(low, high) + torch.copysign(torch.log(1 - 2 * uniform.abs()), uniform) * scale
+
+    torch.compiler.reset()
+    return lambda crops: fused(torch.as_tensor(crops))
+
+
+def scipy_numpy(profile, _device):
+    import scipy.fft
+
+    colour, scale = RGB_TO_YCBCR.astype(np.float32), profile.grid[0] / profile.noise_rate
+    places = np.arange(3 * 112 * 112).reshape(3, 14, 8, 14, 8).transpose(0, 2, 4, 1, 3).reshape(3, 64, -1)
+    kept, rng = places[:, 1:].ravel()[profile.kept], np.random.default_rng()
+
+    def run(crops):
+        planes = colour @ crops.reshape(len(crops), -1, 3).astype(np.float32).transpose(0, 2, 1)
+        blocks = planes.reshape(-1, 3, 14, 8, 14, 8)
+        x = scipy.fft.dctn(blocks, axes=(3, 5), norm="ortho", overwrite_x=True, workers=torch.get_num_threads())
+        x = x.reshape(len(crops), -1)[:, kept]
+        return x.clip(profile.low, profile.high) + rng.laplace(size=x.shape) * scale
+
+    return run
+
+
+def jpeg(_profile, _device):
+    """No protection at all: what it costs merely to compress the crop."""
+    import cv2
+
+    return lambda crops: [cv2.imencode(".jpg", crop) for crop in crops]

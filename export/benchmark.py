@@ -1,0 +1,70 @@
+"""The figures of a profile: accuracy on the LFW pairs from raw photos, and what a linear decoder rebuilds."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pyprivface import Profile, samples
+from pyprivface.audit.leaks.linear import linear_psnr
+from pyprivface.calibration import batches
+from pyprivface.evaluate import Pairs, pair_accuracy, pair_scores
+from pyprivface.export import graph
+from pyprivface.export.assemble import choose_stem, run
+from pyprivface.export.backbone import load_backbone
+from pyprivface.progress import track
+from pyprivface.runtime import open_session
+from pyprivface.train.faces import Faces
+from pyprivface.train.recipe import Data
+
+
+class Benchmark:
+    """`data` holds cfp-train, lfw-train, lfw-test and pairs.txt. Aligned crops are kept in `cache`."""
+
+    def __init__(self, data: Path, cache: Path) -> None:
+        self.data, self.cache = data.resolve(), cache
+        self.backbone = load_backbone(samples.backbone())
+        self.pairs = Pairs.read(self.data / "pairs.txt", self.data / "lfw-test")
+
+    def _crops(self, *folders: str) -> np.ndarray:
+        paths = [self.data / folder for folder in folders]
+        faces = Faces.load(paths, Data(train=paths, detector="sample"), self.cache)
+        if faces.skipped:
+            raise SystemExit(f"These figures need every photo. Skipped: {faces.skipped}")
+        return faces[np.arange(len(faces))][0].numpy()
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        """In the order of `pairs.paths`. The folder holds just those photos, and is read sorted."""
+        rows = {path: row for row, path in enumerate(sorted(self.pairs.paths))}
+        crops = self._crops("lfw-test")
+        assert len(crops) == len(rows)
+        return crops[[rows[path] for path in self.pairs.paths]]
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return self._crops("cfp-train", "lfw-train")
+
+    def _accuracy(self, model, prepare) -> float:
+        session, parts = (
+            open_session(model),
+            track(batches(self.test, 4), "Encoding", -(-len(self.test) // 4)),
+        )
+        vectors = np.concatenate([run(session, prepare(part)) for part in parts])
+        scores = pair_scores(vectors, self.pairs.first, self.pairs.second)
+        return round(100 * pair_accuracy(scores, self.pairs.same, self.pairs.folds), 2)
+
+    def unprotected(self) -> float:
+        return self._accuracy(
+            graph.unprotected(self.backbone), lambda crops: crops.transpose(0, 3, 1, 2).astype("f4", "C")
+        )
+
+    def figures(self, profile: Profile, draws: int) -> dict:
+        encoder = graph.encoder(choose_stem(profile, self.backbone, self.known), self.backbone)
+        each = [self._accuracy(encoder, profile.protect) for _ in range(draws)]
+        return {
+            "backbone": "dlib_face_recognition_resnet_model_v1, averaged with the mirrored picture",
+            "lfw_accuracy_percent": round(float(np.mean(each)), 2),
+            "lfw_accuracy_of_each_draw": each,
+            "linear_decoder_psnr_db": round(linear_psnr(profile, self.known, self.test[::30]), 2),
+        }
