@@ -19,7 +19,13 @@ def require_close(found, expected, what):
 
 def check_kernels():
     """A profile's first use compares the kernel with the CPU's, bit for bit, and raises if they differ."""
-    for layout, keep in [("compact", 1), ("compact", 2500), ("compact", 4097), ("compact", 37044), ("dctdp", None)]:
+    for layout, keep in [
+        ("compact", 1),
+        ("compact", 2500),
+        ("compact", 4097),
+        ("compact", 37044),
+        ("dctdp", None),
+    ]:
         profile = Profile.calibrate(CROPS, layout=layout, keep=keep, epsilon_mean=2)
         first, second = profile.protect(CROPS[[0, 0]], device="cuda")
         assert keep == 1 or np.mean(first == second) < 0.5, "fresh noise for each face"

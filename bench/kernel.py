@@ -22,11 +22,22 @@ from pyprivface.kernels import cuda
 
 PEERS = {
     "dctdp": {"eager PyTorch": peers.eager_torch, "compiled PyTorch": peers.compiled_torch},
-    "compact": {"SciPy + NumPy": peers.scipy_numpy, "JPEG": peers.jpeg, "compiled PyTorch": peers.compiled_torch},
+    "compact": {
+        "SciPy + NumPy": peers.scipy_numpy,
+        "JPEG": peers.jpeg,
+        "compiled PyTorch": peers.compiled_torch,
+    },
 }
 PEER_BATCH = {"dctdp": 4, "compact": 256}
 CROP_BYTES = 112 * 112 * 3
-COLUMNS = {"layout": "<8", "batch": ">5", "threads": ">7", "device": "<6", "name": "<16", "median_us": ">12,.1f"}
+COLUMNS = {
+    "layout": "<8",
+    "batch": ">5",
+    "threads": ">7",
+    "device": "<6",
+    "name": "<16",
+    "median_us": ">12,.1f",
+}
 COLUMNS |= {"p99_us": ">12,.1f", "faces_per_s": ">12,.0f", "device_us": ">9.1f", "times_ours": ">10.2f"}
 
 
@@ -80,7 +91,12 @@ def measure(layout, profile, inputs, threads, device, options):
 
     def row(name, call):
         times = timed(call, inputs, options.seconds, torch.cuda.synchronize if gpu else lambda: None)
-        found = {"name": name, "median_us": np.median(times), "p99_us": np.quantile(times, 0.99), "calls": len(times)}
+        found = {
+            "name": name,
+            "median_us": np.median(times),
+            "p99_us": np.quantile(times, 0.99),
+            "calls": len(times),
+        }
         return found | ({"device_us": device_time(call, inputs)} if gpu else {})
 
     rows = []
@@ -90,7 +106,11 @@ def measure(layout, profile, inputs, threads, device, options):
         rows.append(row(f"ours {target}", lambda crops: profile.protect(crops, threads=threads)))
     torch.set_num_threads(threads)
     for name, peer in PEERS[layout].items():
-        if batch <= PEER_BATCH[layout] * (16 if gpu else 1) and options.peers and (not gpu or "PyTorch" in name):
+        if (
+            batch <= PEER_BATCH[layout] * (16 if gpu else 1)
+            and options.peers
+            and (not gpu or "PyTorch" in name)
+        ):
             rows.append(row(name, peer(profile, device)))
     if not gpu:
         chacha, memory = options.rates
@@ -105,8 +125,16 @@ def measure(layout, profile, inputs, threads, device, options):
 def sweep(options):
     crops = load_crops(options.faces)
     for layout, device in itertools.product(options.layouts, options.devices):
-        profile = Profile.load(options.profile) if layout == "compact" else Profile.calibrate(crops[::8], layout=layout, epsilon_mean=0.5)
-        memory = torch.cuda.mem_get_info()[0] if device == "cuda" else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        profile = (
+            Profile.load(options.profile)
+            if layout == "compact"
+            else Profile.calibrate(crops[::8], layout=layout, epsilon_mean=0.5)
+        )
+        memory = (
+            torch.cuda.mem_get_info()[0]
+            if device == "cuda"
+            else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        )
         for batch in options.batches:
             if batch * profile.span.size > memory / 8:
                 continue
@@ -125,21 +153,36 @@ def plot(rows, path):
         shown = [row for row in rows if (row["layout"], row["device"]) == (layout, device)]
         threads = min(row["threads"] for row in shown)
         for name in dict.fromkeys(row["name"] for row in shown):
-            points = [(r["batch"], 1e6 / r["faces_per_s"]) for r in shown if (r["name"], r["threads"]) == (name, threads)]
+            points = [
+                (r["batch"], 1e6 / r["faces_per_s"])
+                for r in shown
+                if (r["name"], r["threads"]) == (name, threads)
+            ]
             axes.loglog(*zip(*points, strict=True), "o-" if name.startswith("ours") else "s--", label=name)
-        axes.set(title=f"{layout}, {device}, {threads} thread(s)", xlabel="faces in a batch", ylabel="microseconds a face")
+        axes.set(
+            title=f"{layout}, {device}, {threads} thread(s)",
+            xlabel="faces in a batch",
+            ylabel="microseconds a face",
+        )
         axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(path, dpi=100)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     targets = [name for name, runs in kernels.built_targets().items() if runs][::-1]
     parser.add_argument("--layouts", nargs="+", choices=list(PEERS), default=["compact", "dctdp"])
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 16, 256, 4096])
     parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, kernels.thread_count()}))
     parser.add_argument("--targets", nargs="+", choices=targets, default=targets)
-    parser.add_argument("--devices", nargs="+", choices=["cpu", "cuda"], default=["cpu"] if cuda.why_not() or not torch.cuda.is_available() else ["cpu", "cuda"])
+    parser.add_argument(
+        "--devices",
+        nargs="+",
+        choices=["cpu", "cuda"],
+        default=["cpu"] if cuda.why_not() or not torch.cuda.is_available() else ["cpu", "cuda"],
+    )
     parser.add_argument("--profile", default="balanced", help="for the compact layout")
     parser.add_argument("--faces", help="a folder of people or an .npy of crops; by default the sample faces")
     parser.add_argument("--seconds", type=float, default=0.4, help="for each row")
@@ -150,12 +193,18 @@ def main():
     options.rates = floor_rates()
 
     table, rows = sys.stderr if options.json else sys.stdout, []
-    print("One core: ChaCha20 {:.1f} GB/s, memory {:.1f} GB/s".format(*np.divide(options.rates, 1e3)), file=table)
+    print(
+        "One core: ChaCha20 {:.1f} GB/s, memory {:.1f} GB/s".format(*np.divide(options.rates, 1e3)),
+        file=table,
+    )
     widths = {name: spec.split(".")[0].rstrip(",") for name, spec in COLUMNS.items()}
     print(*(format(name, width) for name, width in widths.items()), file=table)
     for row in sweep(options):
         rows.append(row)
-        cells = (format(row[name], spec) if name in row else format("", widths[name]) for name, spec in COLUMNS.items())
+        cells = (
+            format(row[name], spec) if name in row else format("", widths[name])
+            for name, spec in COLUMNS.items()
+        )
         print(*cells, file=table, flush=True)
     if options.json:
         print(json.dumps(rows, indent=1))

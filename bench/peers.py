@@ -61,7 +61,9 @@ def scipy_numpy(profile, _device):
     def run(crops):
         planes = colour @ crops.reshape(len(crops), -1, 3).astype(np.float32).transpose(0, 2, 1)
         blocks = planes.reshape(-1, 3, 14, 8, 14, 8)
-        x = scipy.fft.dctn(blocks, axes=(3, 5), norm="ortho", overwrite_x=True, workers=torch.get_num_threads())
+        x = scipy.fft.dctn(
+            blocks, axes=(3, 5), norm="ortho", overwrite_x=True, workers=torch.get_num_threads()
+        )
         x = x.reshape(len(crops), -1)[:, kept]
         return x.clip(profile.low, profile.high) + rng.laplace(size=x.shape) * scale
 

@@ -86,14 +86,24 @@ class Bench:
     def calls(self):
         capture, profile, key, gallery = self.capture, self.release.profile, self.key, self.gallery
         crops = np.stack([capture.crop(photo, "central") for photo in self.photos])
-        packet, signature, frame = self.packets[0], self.signatures[0], np.asarray(framed(self.photos[0], (640, 480)))
-        sealed, sealed_signature, names = packet.seal(key.public), signature.seal(key.public), itertools.count(1000)
+        packet, signature, frame = (
+            self.packets[0],
+            self.signatures[0],
+            np.asarray(framed(self.photos[0], (640, 480))),
+        )
+        sealed, sealed_signature, names = (
+            packet.seal(key.public),
+            signature.seal(key.public),
+            itertools.count(1000),
+        )
         posteriors = np.random.default_rng(0).dirichlet(np.ones(1000), 10_000)
         for name, call in {
             "Release.open": lambda _: Release.open(self.release.path),
             "Profile.load": lambda _: Profile.load("balanced"),
             "Profile.calibrate, 64 crops, compact": lambda _: Profile.calibrate(crops, epsilon_mean=10),
-            "Profile.calibrate, 64 crops, dctdp": lambda _: Profile.calibrate(crops, layout="dctdp", epsilon_mean=1),
+            "Profile.calibrate, 64 crops, dctdp": lambda _: Profile.calibrate(
+                crops, layout="dctdp", epsilon_mean=1
+            ),
             "Profile.protect, 1 crop": lambda _: profile.protect(crops[:1]),
             "Profile.protect, 64 crops": lambda _: profile.protect(crops),
             "block_dct, 64 crops": lambda _: block_dct(crops),
@@ -113,7 +123,10 @@ class Bench:
             "Gallery.identify, 1 of 64": lambda _: gallery.identify(signature),
             "Gallery.identify, 64 of 64": lambda _: gallery.identify(self.signatures),
             "Gallery.verify": lambda _: gallery.verify("0", signature),
-            "Gallery.enroll and forget": lambda _: (gallery.enroll(name := str(next(names)), signature), gallery.forget(name)),
+            "Gallery.enroll and forget": lambda _: (
+                gallery.enroll(name := str(next(names)), signature),
+                gallery.forget(name),
+            ),
             "vrpi, 10,000 queries of 1,000 people": lambda _: vrpi(posteriors, np.arange(10_000) % 1000),
         }.items():
             compare({name: call}, seconds=0.25)
@@ -132,7 +145,12 @@ class Bench:
 
         def protect(_):
             public = bytes(self.key.public)
-            assert library.privface_protect(handle, described, points, public, None, size(0), sealed, size(len(sealed))) == 0
+            assert (
+                library.privface_protect(
+                    handle, described, points, public, None, size(0), sealed, size(len(sealed))
+                )
+                == 0
+            )
 
         compare({"C privface_profile_load": load})
         compare({"C privface_protect, 640x480": protect})
@@ -141,32 +159,65 @@ class Bench:
         import dlib
 
         plain = open_session(graph.unprotected(load_backbone(samples.backbone()), mirror=True))
-        finder, network = dlib.get_frontal_face_detector(), dlib.face_recognition_model_v1(str(samples.backbone()))
-        marks = dlib.shape_predictor(str(samples.backbone().with_name("shape_predictor_5_face_landmarks.dat")))
+        finder, network = (
+            dlib.get_frontal_face_detector(),
+            dlib.face_recognition_model_v1(str(samples.backbone())),
+        )
+        marks = dlib.shape_predictor(
+            str(samples.backbone().with_name("shape_predictor_5_face_landmarks.dat"))
+        )
         known = np.asarray(self.signatures)
 
         def unprotected(photo):
             crop = self.capture.crop(photo, "central").transpose(2, 0, 1)[None].astype(np.float32)
-            return self.gallery.identify(Signature(plain.run(None, {"crop": crop})[0][0], self.release.fingerprint))
+            return self.gallery.identify(
+                Signature(plain.run(None, {"crop": crop})[0][0], self.release.fingerprint)
+            )
 
         def with_dlib(photo):
             """Without upsampling or mirroring, its fastest setting."""
             image = decode(photo)
-            found = [network.compute_face_descriptor(image, marks(image, box)) for box in list(finder(image, 0))[:1]]
+            found = [
+                network.compute_face_descriptor(image, marks(image, box))
+                for box in list(finder(image, 0))[:1]
+            ]
             return [(known @ np.array(vector)).argmax() for vector in found]
 
         frames = [jpeg(framed(photo, (640, 480))) for photo in self.photos[:16]]
         for label, photos in (("small file", self.photos), ("640x480 JPEG", frames)):
-            compare({f"photo to match, {label}: unprotected": unprotected, "  protected and sealed": self.match}, photos, 2)
+            compare(
+                {f"photo to match, {label}: unprotected": unprotected, "  protected and sealed": self.match},
+                photos,
+                2,
+            )
             compare({f"photo to match, {label}: ours": self.match, "  dlib": with_dlib}, photos, 1.5)
-        decoding = {"12-megapixel JPEG: decoding it in full": lambda data: Image.open(io.BytesIO(data)).load()}
-        compare(decoding | {"  protecting it": lambda data: self.capture.protect(data, "central")}, [self.large], 1)
-        encoders = {"fp32": self.encoder} | {p: Encoder(self.export(p, precision=p)) for p in ("fp16", "int8")}
-        compare({f"Encoder.encode, {p}, {len(e.release.read('encoder.onnx')) / 1e6:.1f} MB": e.encode for p, e in encoders.items()}, self.packets, 1)
+        decoding = {
+            "12-megapixel JPEG: decoding it in full": lambda data: Image.open(io.BytesIO(data)).load()
+        }
+        compare(
+            decoding | {"  protecting it": lambda data: self.capture.protect(data, "central")},
+            [self.large],
+            1,
+        )
+        encoders = {"fp32": self.encoder} | {
+            p: Encoder(self.export(p, precision=p)) for p in ("fp16", "int8")
+        }
+        compare(
+            {
+                f"Encoder.encode, {p}, {len(e.release.read('encoder.onnx')) / 1e6:.1f} MB": e.encode
+                for p, e in encoders.items()
+            },
+            self.packets,
+            1,
+        )
 
     def verbs(self):
         (self.folder / "large.jpg").write_bytes(self.large)
-        places = {"PYPRIVFACE_RELEASE": "release", "PYPRIVFACE_GALLERY": "cli.db", "PYPRIVFACE_KEY": "keys/key"}
+        places = {
+            "PYPRIVFACE_RELEASE": "release",
+            "PYPRIVFACE_GALLERY": "cli.db",
+            "PYPRIVFACE_KEY": "keys/key",
+        }
         recipe = Path(__file__).resolve().parents[1] / "export/sample.toml"
         for line in [
             "--help", "--help", "doctor", "keygen",
@@ -179,9 +230,14 @@ class Bench:
         ]:  # fmt: skip
             start = time.perf_counter()
             command = [sys.executable, "-m", "pyprivface", *line.split()]
-            result = subprocess.run(command, cwd=self.folder, env=os.environ | places, capture_output=True, text=True)
+            result = subprocess.run(
+                command, cwd=self.folder, env=os.environ | places, capture_output=True, text=True
+            )
             assert result.returncode in (0, 1) and "Traceback" not in result.stderr, result.stderr
-            print(f"pyprivface {line.replace(str(recipe), recipe.name)[:46]:47}{time.perf_counter() - start:10.2f} s", flush=True)
+            print(
+                f"pyprivface {line.replace(str(recipe), recipe.name)[:46]:47}{time.perf_counter() - start:10.2f} s",
+                flush=True,
+            )
 
     def frames(self):
         frames = [np.asarray(framed(photo, (160, 160))) for photo in self.photos[:8]]
@@ -189,14 +245,26 @@ class Bench:
             self.match(frame)
             if count == 1000 or count % 10_000 == 0:
                 pages = int(Path("/proc/self/statm").read_text().split()[1])
-                print(f"after {count:6,} frames: {pages * os.sysconf('SC_PAGE_SIZE') / 1e6:.1f} MB resident", flush=True)
+                print(
+                    f"after {count:6,} frames: {pages * os.sysconf('SC_PAGE_SIZE') / 1e6:.1f} MB resident",
+                    flush=True,
+                )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--faces", help="a folder of people whose photos are timed; by default the sample faces")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--faces", help="a folder of people whose photos are timed; by default the sample faces"
+    )
     parser.add_argument("--library", help="also time this build of libprivface")
-    parser.add_argument("--only", nargs="+", choices=["calls", "peers", "verbs", "frames"], default=["calls", "peers", "verbs"])
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=["calls", "peers", "verbs", "frames"],
+        default=["calls", "peers", "verbs"],
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = os.environ["XDG_CONFIG_HOME"] = folder  # not the user's own ledger

@@ -73,7 +73,7 @@ class Encoder:
 
     def _run(self, values: Any) -> NDArray[np.float32]:
         session = self._session()
-        if isinstance(values, np.ndarray):
+        if not cuda.on_gpu(values):
             return session.run(None, {"packet": values})[0]
         with cuda.settled(values) as tensor:  # ONNX Runtime works on a stream of its own
             binding = session.io_binding()

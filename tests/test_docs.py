@@ -48,5 +48,7 @@ def test_the_camera_example_names_the_person_in_a_video(workplace, cli):
         video.write(cv2.resize(cv2.imread(f"faces/{photo or 's1/1'}.png") * bool(photo), (184, 224)))
     video.release()
     script = ROOT / "export/examples/camera.py"
-    lines = subprocess.check_output([sys.executable, script, *places[1::2], "visit.avi"], text=True).splitlines()
+    lines = subprocess.check_output(
+        [sys.executable, script, *places[1::2], "visit.avi"], text=True
+    ).splitlines()
     assert len(lines) == 4 and any("s1" in line for line in lines[:3]) and "no face" in lines[3]

@@ -44,7 +44,9 @@ def test_members_are_named_and_strangers_are_not(release, all_faces, tmp_path):
 
 def test_a_list_gives_the_same_signatures_as_its_items(release, people):
     encoder = Encoder(release)
-    packets = [Packet(values, release.profile.fingerprint) for values in release.profile.protect(people.crops[:9])]
+    packets = [
+        Packet(values, release.profile.fingerprint) for values in release.profile.protect(people.crops[:9])
+    ]
     vectors = np.asarray(encoder.encode(packets))
     np.testing.assert_allclose(vectors, [encoder.encode(packet) for packet in packets], atol=1e-5)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
@@ -76,7 +78,9 @@ def test_the_objects_work_from_threads_and_processes(how, work, face_folder):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_objects_inherited_by_a_fork_work(work, face_folder):
     work(face_folder / "s1/1.png")
-    child = multiprocessing.get_context("fork").Process(target=work, args=[face_folder / "s2/1.png"], daemon=True)
+    child = multiprocessing.get_context("fork").Process(
+        target=work, args=[face_folder / "s2/1.png"], daemon=True
+    )
     child.start()
     child.join(60)
     assert child.exitcode == 0
@@ -89,19 +93,45 @@ def test_importing_the_package_and_asking_for_help_load_nothing_heavy():
 
 def test_strays_in_a_folder_are_passed_over_and_names_are_composed(tmp_path):
     wanted = ["Zoe\u0308/a.JPG", "Zoe\u0308/trip/no extension", "李 明/1.heic"]
-    strays = [".DS_Store", "notes.txt", "李 明/Thumbs.db", "李 明/._1.heic", "李 明/1.AAE", "__MACOSX/x.jpg", ".git/x"]
+    strays = [
+        ".DS_Store",
+        "notes.txt",
+        "李 明/Thumbs.db",
+        "李 明/._1.heic",
+        "李 明/1.AAE",
+        "__MACOSX/x.jpg",
+        ".git/x",
+    ]
     for name in wanted + strays:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert list_photos(tmp_path) == [(n, tmp_path / w) for n, w in zip(["Zoë", "Zoë", "李 明"], wanted, strict=True)]
+    assert list_photos(tmp_path) == [
+        (n, tmp_path / w) for n, w in zip(["Zoë", "Zoë", "李 明"], wanted, strict=True)
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("strace") and not os.environ.get("CI"), reason="strace is not installed")
 def test_a_run_from_photo_to_match_opens_no_socket(release, face_folder, tmp_path):
     def sockets(code):
-        trace = "strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=socket,connect", "-e", "signal=none", "-o", tmp_path / "trace"
+        trace = (
+            "strace",
+            "-f",
+            "-qq",
+            "--seccomp-bpf",
+            "-e",
+            "trace=socket,connect",
+            "-e",
+            "signal=none",
+            "-o",
+            tmp_path / "trace",
+        )
         clean = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
-        subprocess.run([*trace, sys.executable, "-c", code, release.path, face_folder / "s1/1.png"], check=True, cwd=tmp_path, env=clean)
+        subprocess.run(
+            [*trace, sys.executable, "-c", code, release.path, face_folder / "s1/1.png"],
+            check=True,
+            cwd=tmp_path,
+            env=clean,
+        )
         return (tmp_path / "trace").read_text()
 
     assert "AF_INET" in sockets("import socket; socket.socket()")

@@ -19,6 +19,7 @@ MIN_SCORE = 0.7  # YuNet's own 0.9 misses most close-ups
 # YuNet misses large faces and is slow on large images, so the search scales the photo's longer side to each
 # of these in turn, until it finds a face.
 SEARCH_SIDES = (320, 128, 640, 1280)
+MIN_SEARCH_SIDE = 10  # its smallest face; in a thinner strip it finds faces in its own padding
 # Its landmarks also move with scale, so they come from a second look at a window of one size.
 WINDOW, WINDOW_FACE = 128, 80
 # A large JPEG is first decoded at about this size, and again only if that leaves the face under WINDOW_FACE.
@@ -90,6 +91,8 @@ class Detector:
     def _search(self, image: NDArray[np.uint8], side: int) -> NDArray[np.float64]:
         """A row for each face, in the image's pixels: box (x, y, width, height), five landmarks, score."""
         small = _scaled(image, side)
+        if min(small.shape[:2]) < MIN_SEARCH_SIDE:
+            return np.empty((0, 15))
         found = self._detect("search", small)
         found[:, :14] *= np.tile(np.divide(image.shape[1::-1], small.shape[1::-1]), 7)
         return found

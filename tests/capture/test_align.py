@@ -4,7 +4,9 @@ import pytest
 
 from pyprivface import PrivFaceError, _native
 
-TEMPLATE = np.array([[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]])
+TEMPLATE = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
 
 
 def landmarks(matrix):
@@ -26,7 +28,9 @@ def test_a_large_face_is_averaged_and_not_aliased():
     assert abs(found - image.reshape(112, 4, 112, 4, 3).mean((1, 3))).max() < 0.51
 
 
-@pytest.mark.parametrize("points", [np.zeros(10), np.full(10, np.nan), TEMPLATE.ravel() + 5000, TEMPLATE.ravel() * 1e30])
+@pytest.mark.parametrize(
+    "points", [np.zeros(10), np.full(10, np.nan), TEMPLATE.ravel() + 5000, TEMPLATE.ravel() * 1e30]
+)
 def test_landmarks_that_mark_no_face_in_the_frame_are_refused(crops, points):
     with pytest.raises(PrivFaceError, match="landmarks"):
         _native.align(crops[0], points.tolist())

@@ -39,7 +39,9 @@ def saved(image, kind, **options):
 
 def turned(image, orientation, kind="JPEG"):
     (exif := Image.Exif())[0x0112] = orientation
-    return saved(image.transpose(STORED[orientation]) if orientation > 1 else image, kind, exif=exif.tobytes())
+    return saved(
+        image.transpose(STORED[orientation]) if orientation > 1 else image, kind, exif=exif.tobytes()
+    )
 
 
 def scene(size, *placed):
@@ -51,9 +53,17 @@ def scene(size, *placed):
 
 FORMS = {
     **{f"orientation {n}": lambda image, n=n: turned(image, n) for n in range(1, 9)},
-    **{f"turned {kind}": lambda image, kind=kind: turned(image, 6, kind) for kind in ("PNG", "WEBP", "TIFF", "AVIF", "HEIF")},
-    **{f"mode {mode}": lambda image, mode=mode: saved(image.convert(mode), "PNG") for mode in ("L", "LA", "P", "RGBA")},
-    "16-bit grey": lambda image: saved(Image.fromarray(np.asarray(image.convert("L")) * np.uint16(257)), "PNG"),
+    **{
+        f"turned {kind}": lambda image, kind=kind: turned(image, 6, kind)
+        for kind in ("PNG", "WEBP", "TIFF", "AVIF", "HEIF")
+    },
+    **{
+        f"mode {mode}": lambda image, mode=mode: saved(image.convert(mode), "PNG")
+        for mode in ("L", "LA", "P", "RGBA")
+    },
+    "16-bit grey": lambda image: saved(
+        Image.fromarray(np.asarray(image.convert("L")) * np.uint16(257)), "PNG"
+    ),
     "CMYK": lambda image: saved(image.convert("CMYK"), "JPEG"),
     "progressive": lambda image: saved(image, "JPEG", progressive=True),
     "BMP": lambda image: saved(image, "BMP"),
@@ -79,7 +89,9 @@ def is_the_same_person(capture, clean, people):
     """Judged without noise, and well inside the distance to the nearest stranger."""
     embed = face_matcher(load_backbone(samples.backbone()))
     known = embed(capture.crop(clean)[None])
-    stranger = np.linalg.norm(embed(people.crops[people.labels != people.names.index("s1")]) - known, axis=1).min()
+    stranger = np.linalg.norm(
+        embed(people.crops[people.labels != people.names.index("s1")]) - known, axis=1
+    ).min()
     return lambda crop: np.linalg.norm(embed(crop[None]) - known) < 0.6 * stranger
 
 
@@ -92,12 +104,17 @@ def test_an_aligned_crop_is_a_photo_too(clean, capture, is_the_same_person):
     assert is_the_same_person(capture.crop(capture.crop(clean)))
 
 
-def test_the_command_identifies_every_form_whatever_its_name(release, clean, capture, all_faces, cli, tmp_path):
+def test_the_command_identifies_every_form_whatever_its_name(
+    release, clean, capture, all_faces, cli, tmp_path
+):
     key = Key.generate()
     key.save(tmp_path / "key")
     with Gallery(tmp_path / "people.db", release, key) as gallery:
         for name, person in (("Zoë 李", "s1"), ("other", "s2"), ("third", "s3")):
-            gallery.enroll(name, Encoder(release).encode([capture.protect(portrait(all_faces, person)) for _ in range(3)]))
+            gallery.enroll(
+                name,
+                Encoder(release).encode([capture.protect(portrait(all_faces, person)) for _ in range(3)]),
+            )
     files = [tmp_path / f"{form} é 写真{('.JPG', '.png', '')[n % 3]}" for n, form in enumerate(FORMS)]
     for file, make in zip(files, FORMS.values(), strict=True):
         file.write_bytes(make(clean))
@@ -151,7 +168,10 @@ def huge_header():
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        *[(lambda image, kind=kind: saved(image, kind)[:900], "read|not an image") for kind in ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP")],
+        *[
+            (lambda image, kind=kind: saved(image, kind)[:900], "read|not an image")
+            for kind in ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP")
+        ],
         (lambda image: b"", "empty"),
         (lambda image: "no such photo.jpg", "No such file"),
         (lambda image: huge_header(), "178 megapixels"),

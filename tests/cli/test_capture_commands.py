@@ -22,9 +22,13 @@ def test_a_client_protects_and_a_matcher_encodes(cli, key, face_folder, tmp_path
     assert Packet.unseal((tmp_path / "me.png.packet").read_bytes(), key, b"n1").values.dtype == np.int8
     assert "public key" in cli("encode", "me.png.packet", "--key", "public", "--challenge", "n1").out
     assert "replay" in cli("encode", "me.png.packet", "--key", "secret", "--challenge", "n2").out
-    assert cli("encode", "me.png.packet", "--key", "secret", "--challenge", "n1", "--out", "thin.sig").code == 0
+    assert (
+        cli("encode", "me.png.packet", "--key", "secret", "--challenge", "n1", "--out", "thin.sig").code == 0
+    )
     assert cli("encode", "me.png", "--key", "public", "--challenge", "n1", "--out", "edge.sig").code == 0
-    thin, edge = (Signature.unseal((tmp_path / n).read_bytes(), key, b"n1").vector for n in ("thin.sig", "edge.sig"))
+    thin, edge = (
+        Signature.unseal((tmp_path / n).read_bytes(), key, b"n1").vector for n in ("thin.sig", "edge.sig")
+    )
     assert thin @ edge > 0.93
 
 
@@ -34,9 +38,13 @@ def test_a_batch_reports_a_bad_photo_and_goes_on(cli, key, face_folder, tmp_path
     (tmp_path / "in/s1/0.jpg").touch()
     (tmp_path / "in/.DS_Store").touch()
     result = cli("protect", "in", "--key", "public", "--out", "out", "--json")
-    assert result.code == 2 and [row["kind"] for row in result.json if "error" in row] == ["UnreadablePhotoError"]
+    assert result.code == 2 and [row["kind"] for row in result.json if "error" in row] == [
+        "UnreadablePhotoError"
+    ]
     assert len(list((tmp_path / "out").glob("s?/?.png.packet"))) == 12
-    assert cli("encode", "out", "--key", "secret").code == 0 and len(list(tmp_path.rglob("*.signature"))) == 12
+    assert (
+        cli("encode", "out", "--key", "secret").code == 0 and len(list(tmp_path.rglob("*.signature"))) == 12
+    )
 
 
 def test_an_output_never_replaces_a_photo(cli, key, face_folder):

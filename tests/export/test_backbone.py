@@ -37,9 +37,17 @@ def third_party(path, shape, size, opset, dtype=np.float32):
         make.make_node("Reshape", ["wide", "flat"], ["row"]),
         make.make_node("MatMul", ["row", "weights"], ["fc1"]),
     ]
-    inputs = [make.make_tensor_value_info("data", kind, [1, *shape]), make.make_tensor_value_info("weights", 1, weights.shape)]
-    constants = [onnx.numpy_helper.from_array(weights, "weights"), onnx.numpy_helper.from_array(np.array([1, -1]), "flat")]
-    graph = make.make_graph(nodes, "old", inputs, [make.make_tensor_value_info("fc1", 1, [1, size])], constants)
+    inputs = [
+        make.make_tensor_value_info("data", kind, [1, *shape]),
+        make.make_tensor_value_info("weights", 1, weights.shape),
+    ]
+    constants = [
+        onnx.numpy_helper.from_array(weights, "weights"),
+        onnx.numpy_helper.from_array(np.array([1, -1]), "flat"),
+    ]
+    graph = make.make_graph(
+        nodes, "old", inputs, [make.make_tensor_value_info("fc1", 1, [1, size])], constants
+    )
     onnx.save(make.make_model(graph, opset_imports=[make.make_opsetid("", opset)], ir_version=4), path)
     return weights
 
@@ -52,9 +60,23 @@ def chw(images):
     ("shape", "size", "opset", "dtype", "pixels", "prepare"),
     [
         ((3, 112, 112), 128, 9, np.float32, Pixels(), chw),
-        ((3, 112, 96), 16, 11, np.float32, Pixels(bgr=True, mean=127.5, std=128), lambda x: chw(x[:, :, 8:-8, ::-1] - 127.5) / 128),
+        (
+            (3, 112, 96),
+            16,
+            11,
+            np.float32,
+            Pixels(bgr=True, mean=127.5, std=128),
+            lambda x: chw(x[:, :, 8:-8, ::-1] - 127.5) / 128,
+        ),
         ((112, 112, 3), 16, 21, np.uint8, Pixels(), lambda x: x),
-        ((56, 56, 3), 512, 13, np.float32, Pixels(mean=(1, 2, 3)), lambda x: x.reshape(-1, 56, 2, 56, 2, 3).mean((2, 4)) - [1, 2, 3]),
+        (
+            (56, 56, 3),
+            512,
+            13,
+            np.float32,
+            Pixels(mean=(1, 2, 3)),
+            lambda x: x.reshape(-1, 56, 2, 56, 2, 3).mean((2, 4)) - [1, 2, 3],
+        ),
         ((1, 112, 112), 16, 7, np.float32, Pixels(std=255), lambda x: x @ [0.299, 0.587, 0.114] / 255),
     ],
 )
@@ -92,7 +114,10 @@ def stand_in(monkeypatch):
             raise OSError("403 Forbidden")
         return str(samples.detector())
 
-    client = SimpleNamespace(hf_hub_download=download, list_repo_files=lambda repo: ["README.md", "a.onnx", *["b.onnx"] * ("two" in repo)])
+    client = SimpleNamespace(
+        hf_hub_download=download,
+        list_repo_files=lambda repo: ["README.md", "a.onnx", *["b.onnx"] * ("two" in repo)],
+    )
     monkeypatch.setitem(sys.modules, "huggingface_hub", client)
     return asked
 
@@ -100,10 +125,17 @@ def stand_in(monkeypatch):
 def test_a_hub_id_names_its_file(stand_in):
     assert hashlib.sha256(hub.locate(hub.DETECTOR).read_bytes()).hexdigest() == samples.YUNET_SHA256
     hub.locate("some/one"), hub.locate("some/two:b.onnx")
-    assert stand_in == [(hub.DETECTOR, "face_detection_yunet_2023mar.onnx"), ("some/one", "a.onnx"), ("some/two", "b.onnx")]
+    assert stand_in == [
+        (hub.DETECTOR, "face_detection_yunet_2023mar.onnx"),
+        ("some/one", "a.onnx"),
+        ("some/two", "b.onnx"),
+    ]
 
 
-@pytest.mark.parametrize(("source", "cause"), [(hub.BACKBONE, "not the known"), ("some/two", "2 model files"), ("closed/model", "403")])
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [(hub.BACKBONE, "not the known"), ("some/two", "2 model files"), ("closed/model", "403")],
+)
 def test_a_hub_failure_is_explained(stand_in, source, cause):
     with pytest.raises(ModelError, match=cause):
         hub.locate(source)

@@ -44,15 +44,26 @@ def test_a_face_and_its_mirror_image_get_one_signature(crops):
 
 
 @pytest.mark.parametrize(("precision", "share", "distance"), [("fp16", 0.6, 0.01), ("int8", 0.35, 0.15)])
-def test_lower_precision_gives_a_smaller_release_of_its_own(export, release, people, precision, share, distance):
+def test_lower_precision_gives_a_smaller_release_of_its_own(
+    export, release, people, precision, share, distance
+):
     small = export(precision=precision)
     assert len(small.read("encoder.onnx")) <= share * len(release.read("encoder.onnx"))
-    assert small.fingerprint != release.fingerprint and small.read("thresholds.json") != release.read("thresholds.json")
+    assert small.fingerprint != release.fingerprint and small.read("thresholds.json") != release.read(
+        "thresholds.json"
+    )
     values = release.profile.protect(people.crops[::6])
-    assert np.linalg.norm(Encoder(small).encode_values(values) - Encoder(release).encode_values(values), axis=1).max() < distance
+    assert (
+        np.linalg.norm(
+            Encoder(small).encode_values(values) - Encoder(release).encode_values(values), axis=1
+        ).max()
+        < distance
+    )
 
 
-def test_a_client_release_protects_for_the_full_one_without_onnx_runtime(export, release, face_folder, tmp_path):
+def test_a_client_release_protects_for_the_full_one_without_onnx_runtime(
+    export, release, face_folder, tmp_path
+):
     client, key = export(client_only=True), Key.generate()
     assert {path.name for path in client.path.iterdir()} == {*client.manifest["files"], "manifest.json"}
     assert "encoder.onnx" not in client.manifest["files"] and client.profile.stem is None
@@ -61,17 +72,34 @@ def test_a_client_release_protects_for_the_full_one_without_onnx_runtime(export,
     key.public.save(tmp_path / "key.pub")
     absent = "torch", "onnx", "onnxruntime", "scipy", "sklearn", "jinja2", "matplotlib"
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import pyprivface.cli as c; c.main()"
-    arguments = "protect", face_folder / "s1/1.png", "--release", client.path, "--key", tmp_path / "key.pub", "--out", tmp_path / "a.packet"
+    arguments = (
+        "protect",
+        face_folder / "s1/1.png",
+        "--release",
+        client.path,
+        "--key",
+        tmp_path / "key.pub",
+        "--out",
+        tmp_path / "a.packet",
+    )
     subprocess.run([sys.executable, "-c", code, *arguments], check=True)
-    assert Encoder(release).encode(Packet.unseal((tmp_path / "a.packet").read_bytes(), key)).vector.shape == (128,)
+    assert Encoder(release).encode(Packet.unseal((tmp_path / "a.packet").read_bytes(), key)).vector.shape == (
+        128,
+    )
 
 
 @pytest.mark.parametrize("layout", ["compact", "dctdp"])
 def test_a_linear_stem_inverts_the_transform(layout, crops):
-    profile = Profile.calibrate(crops, layout=layout, epsilon_mean=200, keep=37044 if layout == "compact" else None)
-    rebuilt = assemble.run(open_session(linear_stem(profile, crops)), profile.protect(crops[:2])).transpose(0, 2, 3, 1)
+    profile = Profile.calibrate(
+        crops, layout=layout, epsilon_mean=200, keep=37044 if layout == "compact" else None
+    )
+    rebuilt = assemble.run(open_session(linear_stem(profile, crops)), profile.protect(crops[:2])).transpose(
+        0, 2, 3, 1
+    )
     error = (rebuilt - crops[:2]).reshape(2, 14, 8, 14, 8, 3)
-    assert np.median(abs(error - error.mean((2, 4), keepdims=True))) < 2  # but for the DC, which is never sent
+    assert (
+        np.median(abs(error - error.mean((2, 4), keepdims=True))) < 2
+    )  # but for the DC, which is never sent
 
 
 def test_a_calibrated_profile_exports_with_that_stem(export, people, face_folder):
@@ -123,4 +151,6 @@ def test_the_web_runtime_gives_the_same_signature(release, people, tmp_path):
     values = release.profile.protect(people.crops[:1])
     values.tofile(tmp_path / "values")
     printed = subprocess.check_output(["node", example / "encode.mjs", release.path, tmp_path / "values"])
-    np.testing.assert_allclose(json.loads(printed), Encoder(Release.open(release.path)).encode_values(values)[0], atol=1e-4)
+    np.testing.assert_allclose(
+        json.loads(printed), Encoder(Release.open(release.path)).encode_values(values)[0], atol=1e-4
+    )

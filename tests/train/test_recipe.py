@@ -55,7 +55,9 @@ def test_the_export_hint_repeats_the_backbone_s_pixel_options(recipe):
     assert settings.export_options(Path("tuned.onnx")) == ["--samples", "--backbone=tuned.onnx"]
 
 
-@pytest.mark.parametrize(("name", "budget"), [("strict", 10_000), ("balanced", 30_000), ("accurate", 100_000)])
+@pytest.mark.parametrize(
+    ("name", "budget"), [("strict", 10_000), ("balanced", 30_000), ("accurate", 100_000)]
+)
 def test_a_shipped_profile_is_what_its_recipe_describes(name, budget):
     profile = Profile.load(name)
     assert profile.card["recipe"] == Recipe.load(EXPORT / f"{name}.toml").settings()
