@@ -1,6 +1,6 @@
 """Latency and throughput of Profile.protect, beside its peers and the hardware's floor.
 
-    python bench/kernel.py [--layouts ...] [--batches ...] [--threads ...] [--targets ...] [--json] [--plot FILE]
+    python bench/kernel.py [--layouts ...] [--batches ...] [--threads ...] [--json] [--plot FILE]
 
 The crops are real and change between calls. Peers run at batches of up to 4 (dctdp) and 256 (compact).
 """
@@ -79,7 +79,7 @@ def device_time(call, inputs):
 
 
 def floor_rates():
-    """Bytes a microsecond on one core: of our ChaCha20 alone, into the cache, and of a copy through memory."""
+    """Bytes a microsecond on one core: of our ChaCha20 into the cache, and of a copy through memory."""
     source, target = np.ones((2, 1 << 27), np.uint8)
     chacha = 4 * 65536 / timed(kernels.random_words, [65536], 0.2).min()
     return chacha, 2 * source.size / timed(lambda _: np.copyto(target, source), [0], 0.2).min()

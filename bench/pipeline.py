@@ -30,6 +30,38 @@ from pyprivface.kernels import block_dct
 from pyprivface.people import list_photos
 from pyprivface.runtime import open_session
 
+VERBS = [
+    "--help",
+    "doctor",
+    "keygen",
+    "protect faces/s1/1.png --out one.packet",
+    "protect large.jpg --face central",
+    "protect faces --out packets",
+    "encode one.packet",
+    "encode packets --out signatures",
+    "enroll s1 faces/s1/1.png",
+    "enroll faces",
+    "identify faces/s1/2.png",
+    "identify large.jpg --face central",
+    "verify s1 faces/s1/2.png",
+    "forget s1",
+    "gallery list",
+    "gallery check",
+    "evaluate few",
+    "evaluate faces",
+    "export --samples --faces few --out small",
+    "export --samples --faces faces --out large",
+    "audit release --faces faces",
+    "train quick.toml --out run",
+    "demo",
+]
+RECIPE = """
+data = { train = ["faces"], detector = "sample" }
+budget = { epsilon_total = 10_000, keep = 1000 }
+adapt = { backbone = "sample", statistics_crops = 2048, importance_crops = 64 }
+optimizer = { steps = 10 }
+"""
+
 
 def compare(calls, inputs=(None,), seconds=0.5):
     """Median milliseconds of each call. They take turns, so that a busy moment hits them alike."""
@@ -86,16 +118,9 @@ class Bench:
     def calls(self):
         capture, profile, key, gallery = self.capture, self.release.profile, self.key, self.gallery
         crops = np.stack([capture.crop(photo, "central") for photo in self.photos])
-        packet, signature, frame = (
-            self.packets[0],
-            self.signatures[0],
-            np.asarray(framed(self.photos[0], (640, 480))),
-        )
-        sealed, sealed_signature, names = (
-            packet.seal(key.public),
-            signature.seal(key.public),
-            itertools.count(1000),
-        )
+        packet, signature = self.packets[0], self.signatures[0]
+        frame = np.asarray(framed(self.photos[0], (640, 480)))
+        sealed, sealed_signature = packet.seal(key.public), signature.seal(key.public)
         posteriors = np.random.default_rng(0).dirichlet(np.ones(1000), 10_000)
         for name, call in {
             "Release.open": lambda _: Release.open(self.release.path),
@@ -123,10 +148,7 @@ class Bench:
             "Gallery.identify, 1 of 64": lambda _: gallery.identify(signature),
             "Gallery.identify, 64 of 64": lambda _: gallery.identify(self.signatures),
             "Gallery.verify": lambda _: gallery.verify("0", signature),
-            "Gallery.enroll and forget": lambda _: (
-                gallery.enroll(name := str(next(names)), signature),
-                gallery.forget(name),
-            ),
+            "Gallery.enroll and forget": lambda _: (gallery.enroll("new", signature), gallery.forget("new")),
             "vrpi, 10,000 queries of 1,000 people": lambda _: vrpi(posteriors, np.arange(10_000) % 1000),
         }.items():
             compare({name: call}, seconds=0.25)
@@ -218,26 +240,15 @@ class Bench:
             "PYPRIVFACE_GALLERY": "cli.db",
             "PYPRIVFACE_KEY": "keys/key",
         }
-        recipe = Path(__file__).resolve().parents[1] / "export/sample.toml"
-        for line in [
-            "--help", "--help", "doctor", "keygen",
-            "protect faces/s1/1.png --out one.packet", "protect large.jpg --face central", "protect faces --out packets",
-            "encode one.packet", "encode packets --out signatures",
-            "enroll s1 faces/s1/1.png", "enroll faces", "identify faces/s1/2.png", "identify large.jpg --face central",
-            "verify s1 faces/s1/2.png", "forget s1", "gallery list", "gallery check",
-            "evaluate few", "evaluate faces", "export --samples --faces few --out small", "export --samples --faces faces --out large",
-            "audit release --faces faces", f"train {recipe} --data . --set optimizer.steps=10", "demo",
-        ]:  # fmt: skip
+        (self.folder / "quick.toml").write_text(RECIPE)
+        for line in VERBS:
             start = time.perf_counter()
             command = [sys.executable, "-m", "pyprivface", *line.split()]
             result = subprocess.run(
                 command, cwd=self.folder, env=os.environ | places, capture_output=True, text=True
             )
             assert result.returncode in (0, 1) and "Traceback" not in result.stderr, result.stderr
-            print(
-                f"pyprivface {line.replace(str(recipe), recipe.name)[:46]:47}{time.perf_counter() - start:10.2f} s",
-                flush=True,
-            )
+            print(f"pyprivface {line:47}{time.perf_counter() - start:10.2f} s", flush=True)
 
     def frames(self):
         frames = [np.asarray(framed(photo, (160, 160))) for photo in self.photos[:8]]

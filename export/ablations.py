@@ -1,6 +1,6 @@
 """The table and plots of docs/profiles.md: python export/ablations.py DATA WORK
 
-Each compact row is a short run of ablation.toml with a few changes. Rows already in WORK are not measured again.
+Each compact row is a short run of ablation.toml with one change. Rows already in WORK are kept.
 """
 
 import json
@@ -65,9 +65,8 @@ if __name__ == "__main__":
     print(f"| unprotected | | | {(unprotected := benchmark.unprotected()):.2f} | |")
     for label, profile, figures in rows:
         accuracy, psnr = figures["lfw_accuracy_percent"], figures["linear_decoder_psnr_db"]
-        print(
-            f"| {label} | {profile.epsilon_total:,.0f} | {profile.span.size:,} | {accuracy:.2f} | {psnr:.1f} |"
-        )
+        sent = f"{profile.epsilon_total:,.0f} | {profile.span.size:,}"
+        print(f"| {label} | {sent} | {accuracy:.2f} | {psnr:.1f} |")
     plot(rows, unprotected, HERE.parent / "docs" / "tradeoff.png")
     allocations = {"balanced": shipped["balanced"]} | {label: runs[label] for label in list(RUNS)[1:4]}
     plot_budget(allocations, HERE.parent / "docs" / "budget.png")

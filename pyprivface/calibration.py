@@ -41,7 +41,7 @@ class Statistics:
         self.variance = np.maximum(squares / self.count - self.mean**2, 0)
 
     def ranges(self, quantile: float | None = None) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Minimum and maximum or, within them, the `quantile` and 1 - `quantile` points of a fitted normal."""
+        """Minimum and maximum or, within them, a fitted normal less `quantile` at each end."""
         if quantile is None:
             return self.minimum, self.maximum
         if not 0 < quantile < 1 or quantile == 0.5:

@@ -87,7 +87,8 @@ def test_objects_inherited_by_a_fork_work(work, face_folder):
 
 
 def test_importing_the_package_and_asking_for_help_load_nothing_heavy():
-    code = "import sys, pyprivface.cli; print(*{'numpy', 'cv2', 'torch', 'onnx', 'onnxruntime'} & {*sys.modules})"
+    heavy = {"numpy", "cv2", "torch", "onnx", "onnxruntime"}
+    code = f"import sys, pyprivface.cli; print(*{heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 

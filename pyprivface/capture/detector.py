@@ -26,6 +26,10 @@ WINDOW, WINDOW_FACE = 128, 80
 PREVIEW_SIDE = 1000
 
 
+def _resized(image: NDArray[Any], width: int, height: int) -> NDArray[Any]:
+    return cv2.resize(image, (width, height))
+
+
 def _scaled(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
     height, width = image.shape[:2]
     factor = side / max(height, width)
@@ -33,8 +37,8 @@ def _scaled(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
         return image
     size = max(1, round(width * factor)), max(1, round(height * factor))
     if factor < 0.5:  # 16 samples for each pixel are enough, and far faster than reading all
-        image = cv2.resize(image, (2 * size[0], 2 * size[1]))
-    return cv2.resize(image, size)
+        image = _resized(image, 2 * size[0], 2 * size[1])
+    return _resized(image, *size)
 
 
 class Detector:
@@ -107,7 +111,7 @@ class Detector:
         window = cv2.warpAffine(
             image, to_image, (2 * WINDOW,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
-        again = self._detect("window", cv2.resize(window, (WINDOW, WINDOW)))[:, 4:14].reshape(-1, 5, 2)
+        again = self._detect("window", _resized(window, WINDOW, WINDOW))[:, 4:14].reshape(-1, 5, 2)
         if len(again):
             again = again * scale + corner
             moved = np.linalg.norm(again - points, axis=2).mean(axis=1)

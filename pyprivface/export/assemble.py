@@ -65,7 +65,8 @@ def assemble(
     def source(values: NDArray[np.int8]) -> NDArray[np.float32]:
         """The parts as they came, one after the other."""
         x = front(values)
-        return _unit(sum(_unit(back(view)) for view in ([x, x[..., ::-1].copy()] if mirror else [x])))
+        views = [x, x[..., ::-1].copy()] if mirror else [x]
+        return _unit(np.sum([_unit(back(view)) for view in views], axis=0))
 
     if precision == "int8":
         sample = crops[:: -(-len(crops) // CALIBRATION_CROPS)]
