@@ -62,11 +62,11 @@ if __name__ == "__main__":
     shipped = {name: Profile.load(name) for name in ("strict", "balanced", "accurate")}
     rows += [(f"shipped: {name}", profile, profile.card["figures"]) for name, profile in shipped.items()]
 
-    print(f"| unprotected | | | {(unprotected := benchmark.unprotected()):.2f} | |")
+    print(f"| unprotected | | | {(unprotected := benchmark.unprotected()):.2f} | | |")
     for label, profile, figures in rows:
         accuracy, psnr = figures["lfw_accuracy_percent"], figures["linear_decoder_psnr_db"]
         sent = f"{profile.epsilon_total:,.0f} | {profile.span.size:,}"
-        print(f"| {label} | {sent} | {accuracy:.2f} | {psnr:.1f} |")
+        print(f"| {label} | {sent} | {accuracy:.2f} | {psnr:.1f} | {figures['stem_psnr_db']:.1f} |")
     plot(rows, unprotected, HERE.parent / "docs" / "tradeoff.png")
     allocations = {"balanced": shipped["balanced"]} | {label: runs[label] for label in list(RUNS)[1:4]}
     plot_budget(allocations, HERE.parent / "docs" / "budget.png")

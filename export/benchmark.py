@@ -1,4 +1,4 @@
-"""The figures of a profile: accuracy on the LFW pairs from raw photos, and what a linear decoder rebuilds."""
+"""The figures of a profile: accuracy on the LFW pairs from raw photos, and what decoders rebuild."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 
 from pyprivface import Profile, samples
 from pyprivface.audit.leaks.linear import linear_psnr
+from pyprivface.audit.leaks.quality import as_pixels, psnr
 from pyprivface.calibration import batches
 from pyprivface.evaluate import Pairs, pair_accuracy, pair_scores
 from pyprivface.export import graph
@@ -67,4 +68,11 @@ class Benchmark:
             "lfw_accuracy_percent": round(float(np.mean(each)), 2),
             "lfw_accuracy_of_each_draw": each,
             "linear_decoder_psnr_db": round(linear_psnr(profile, self.known, self.test[::30]), 2),
+            "stem_psnr_db": self.stem_psnr(profile),
         }
+
+    def stem_psnr(self, profile: Profile) -> float:
+        """The stem is itself a decoder, and anyone who has the profile can run it."""
+        session, crops = open_session(choose_stem(profile, self.backbone, self.known)), self.test[::30]
+        pictures = np.concatenate([run(session, profile.protect(part)) for part in batches(crops, 4)])
+        return round(float(psnr(as_pixels(pictures.transpose(0, 2, 3, 1)), crops).mean()), 2)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Packet:
     """Noisy int8 values of shape `profile.shape`, and that profile's fingerprint.
 
-    Whoever holds the values can recognise the person and draw a blurred likeness, so they travel sealed.
+    Whoever holds the values can recognise the person and draw a clear likeness, so they travel sealed.
     """
 
     values: NDArray[np.int8] = field(repr=False)

@@ -33,7 +33,8 @@ def test_members_are_named_and_strangers_are_not(release, all_faces, tmp_path):
         sealed = [capture.protect(all_faces / f"s{person}/{n}.png").seal(key.public) for n in numbers]
         return encoder.encode([Packet.unseal(data, key) for data in sealed])
 
-    with Gallery(tmp_path / "people.db", release, key) as gallery:
+    # The release's twelve people support no lower rate. The demo's test covers the default one.
+    with Gallery(tmp_path / "people.db", release, key, false_match_rate=0.05) as gallery:
         for person in range(21, 27):
             gallery.enroll(f"s{person}", signatures(person, [1, 2, 3]))
         members = [(f"s{p}", gallery.identify(s)) for p in range(21, 27) for s in signatures(p, range(4, 10))]

@@ -17,6 +17,7 @@ from pyprivface.cli.audit import (
 from pyprivface.cli.options import JsonOption, numbers, show
 
 MODEL = "a hub id (OWNER/NAME or OWNER/NAME:FILE) or a file"
+FEW_PEOPLE = "With under 100 people the thresholds err on the strict side. More people miss fewer members."
 
 
 def export(
@@ -69,12 +70,15 @@ def export(
     for path, reason in exported.skipped:
         typer.echo(f"Skipped {path}: {reason}", err=True)
     used = exported.release.manifest["calibration"]
-    show(
-        {"release": out, "calibration": used, "audit": exported.audit, "skipped": exported.skipped},
+    lines = [
         f"Wrote {out} from {used['photos']} photos of {used['people']} people (equal error rate "
-        f"{used['equal_error_rate']:.1%}).\n{exported.audit['verdict']}\nReport: {out / 'audit.html'}",
-        as_json,
-    )
+        f"{used['equal_error_rate']:.1%}).",
+        *[FEW_PEOPLE] * (used["people"] < 100 and not client_only),
+        exported.audit["verdict"],
+        f"Report: {out / 'audit.html'}",
+    ]
+    data = {"release": out, "calibration": used, "audit": exported.audit, "skipped": exported.skipped}
+    show(data, "\n".join(lines), as_json)
 
 
 def register(app: typer.Typer) -> None:

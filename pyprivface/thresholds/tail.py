@@ -2,7 +2,8 @@
 
 Closeness, -log(1 - score), is nearly normal between strangers: against the normal deviate z of the rate
 it gives a line that bends upwards a little. So the table is measured as far as the data goes, and then
-continues that line, bending more than any data that we measured did. bench/open_set.py checks it.
+continues that line, bending as the signatures of CFP and of LFW's training people do.
+bench/open_set.py checks it on other people.
 """
 
 import math
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 Table = NDArray[np.float64]
 
 ENOUGH_PAIRS = 20  # of people above a score, for its rate to count as measured
-_BEND = 0.15  # beyond the data, the slope grows by twice this for each unit of z
+# Beyond the data, the slope grows by twice the bend for each unit of z: faster among look-alikes.
+_BEND, _LOOK_ALIKE_BEND, _LOOK_ALIKES_FROM = 0.06, 0.15, 2.75
 _SLOPE_SPAN = 1.5  # in z
 _SIGMAS = 1.645  # a one-sided 95% margin for the luck of the sample
 _PERSON_VARIANCE = 9.0  # of a rate's logarithm, times people: some faces resemble far more others than most
@@ -39,13 +41,15 @@ def fit_tail(
     rates = _rates(np.linspace(-1, last, 32))
     measured = closeness_at(rates)
     slope = (measured[-1] - closeness_at(_rates(np.array([last - _SLOPE_SPAN])))[0]) / _SLOPE_SPAN
-    slope = max(slope * (1 + 6 / people), 0.7 / people**0.5)  # a few people can all be alike, or all unlike
+    slope = max(slope * (1 + 4 / people), 0.7 / people**0.5)  # a few people can all be alike, or all unlike
     margins = np.exp(
         _SIGMAS * np.sqrt(_PERSON_VARIANCE / people + 1 / np.maximum(rates * pairs, ENOUGH_PAIRS))
     )
 
     beyond = np.linspace(0, 10 - last, 65)[1:]
-    closeness = np.r_[measured, measured[-1] + slope * (beyond + _BEND * beyond**2)]
+    far = np.maximum(beyond - max(_LOOK_ALIKES_FROM - last, 0), 0)
+    rise = beyond + _BEND * beyond**2 + (_LOOK_ALIKE_BEND - _BEND) * far**2
+    closeness = np.r_[measured, measured[-1] + slope * rise]
     scores = -np.expm1(-np.minimum(closeness, _HIGH)) + 1e-9 * np.arange(len(closeness))  # strictly ascending
     bounded = np.minimum(np.r_[rates * margins, _rates(last + beyond) * margins[-1]], 1)
     bounded[0] = 1
