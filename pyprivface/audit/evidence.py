@@ -48,15 +48,21 @@ class Evidence:
         self.split = replace(split, labels=np.where(split.roles == QUERY, -1, split.labels))
 
     @cached_property
+    def encoders(self) -> list[Features]:
+        """The unit features of each artifact that has any."""
+        encoders = [unit(a.features) for a in self.artifacts if a.features is not None]
+        if not encoders:
+            raise CannotAttackError("no encoder or feature array is among these artifacts")
+        return encoders
+
+    @cached_property
     def features(self) -> Features:
         """Unit features of all encoders side by side, each weighted as validation prefers.
 
         Starting from the best, each encoder is mixed in at the share that lowers the log loss
         most, or left out. The cost is linear in the number of encoders.
         """
-        encoders = [unit(a.features) for a in self.artifacts if a.features is not None]
-        if not encoders:
-            raise CannotAttackError("no encoder or feature array is among these artifacts")
+        encoders = self.encoders
         if len(encoders) == 1:
             return encoders[0]
         pooling, photos = Pooling(self.split), validation_photos(self.split)

@@ -70,6 +70,14 @@ def test_the_linear_probe_sees_past_a_nuisance_that_blinds_cosines(features_of):
     assert pressure("A0", artifact).p_guess < 0.5 < 0.7 < pressure("A1", artifact).p_guess
 
 
+@pytest.mark.parametrize("name", ["A1", "A3"])
+def test_a_probe_uses_an_encoder_that_fusion_leaves_out(features_of, name):
+    first, second = (Artifact("", features_of(LABELS, 0.6, seed)) for seed in (1, 2))
+    evidence = Evidence([first, second], SPLIT)
+    evidence.features = unit(first.features)
+    assert measure(ATTACKERS[name](evidence), SPLIT).at(2).p_guess > pressure(name, first).p_guess + 0.1
+
+
 def test_fusion_adds_weak_encoders_up_and_ignores_a_useless_one(features_of):
     first, second = (Artifact("", features_of(LABELS, 0.6, seed)) for seed in (1, 2))
     junk = Artifact("", features_of(LABELS, 0, 3))

@@ -2,34 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 
 from pyprivface.audit.evidence import Evidence, Features, unit
 from pyprivface.audit.measurement import Scores, best_on_validation
 from pyprivface.audit.metrics import LOG_FLOOR
+from pyprivface.audit.split import Split
 
-_COMPONENTS = 256
+_COMPONENTS, _JOINT_COMPONENTS = 256, 1024
 _SHRINKAGES = (0.1, 0.3, 1.0, 3.0, 30.0)
 _HIDDEN = 512
 _BATCH = 128
 _EPOCHS, _MIN_STEPS, _MAX_STEPS = 20, 120, 2000
 
 
-def _components(evidence: Evidence) -> Features:
+def _components(features: Features, split: Split, count: int) -> Features:
     """Unit rows of every photo's leading principal components, as the gallery defines them."""
-    features = evidence.features - evidence.features[evidence.split.gallery].mean(0)
-    if features.shape[1] > _COMPONENTS:
-        gallery = features[evidence.split.gallery]
-        sketch = np.random.default_rng(0).standard_normal((features.shape[1], _COMPONENTS), "f")
+    features = features - features[split.gallery].mean(0)
+    if features.shape[1] > count:
+        gallery = features[split.gallery]
+        sketch = np.random.default_rng(0).standard_normal((features.shape[1], count), "f")
         for _ in range(3):  # subspace iteration: no d x d matrix, however wide the features
             sketch = np.linalg.qr(gallery.T @ (gallery @ sketch))[0]
         features = features @ sketch
     return unit(features)
 
 
+def _best(train: Callable[[Features, Split], Iterable[Scores]], evidence: Evidence) -> Scores:
+    """Train on the fused features, and on all encoders alike: a probe can use one that cosines cannot."""
+    split, encoders = evidence.split, evidence.encoders
+    inputs = [_components(evidence.features, split, _COMPONENTS)]
+    if len(encoders) > 1:
+        count = min(_COMPONENTS, -(-_JOINT_COMPONENTS // len(encoders)))
+        inputs.append(unit(np.hstack([_components(features, split, count) for features in encoders])))
+    return best_on_validation((scores for x in inputs for scores in train(x, split)), split)
+
+
 def linear_probe(evidence: Evidence) -> Scores:
     """A1: linear discriminant analysis, its shrinkage chosen on validation."""
-    x, split = _components(evidence), evidence.split
+    return _best(_discriminants, evidence)
+
+
+def mlp_probe(evidence: Evidence) -> Scores:
+    """A3: one hidden ReLU layer, trained by Adam on noised inputs; validation picks the checkpoint."""
+    return _best(_checkpoints, evidence)
+
+
+def _discriminants(x: Features, split: Split) -> Iterator[Scores]:
     labels = split.labels[split.gallery]
     means = np.zeros((split.people, x.shape[1]), np.float32)
     np.add.at(means, labels, x[split.gallery])
@@ -45,13 +66,10 @@ def linear_probe(evidence: Evidence) -> Scores:
             weights, squares = weights / np.sqrt(squares + 1e-12), squares * 0
         return lambda photos: x[photos] @ weights - squares / 2
 
-    candidates = (classifier(s, equal) for s in _SHRINKAGES for equal in (False, True))
-    return best_on_validation(candidates, split)
+    return (classifier(s, equal) for s in _SHRINKAGES for equal in (False, True))
 
 
-def mlp_probe(evidence: Evidence) -> Scores:
-    """A3: one hidden ReLU layer, trained by Adam on noised inputs; validation picks the checkpoint."""
-    x, split = _components(evidence), evidence.split
+def _checkpoints(x: Features, split: Split) -> Iterator[Scores]:
     x = np.hstack([x, np.full((len(x), 1), 0.1, np.float32)])  # the bias
     rng = np.random.default_rng(0)
     layers = [
@@ -67,7 +85,6 @@ def mlp_probe(evidence: Evidence) -> Scores:
         first, second = (layer.copy() for layer in layers)
         return lambda photos: np.maximum(x[photos] @ first, 0) @ second
 
-    checkpoints = []
     for step, batch in enumerate(batches, 1):
         inputs = x[batch] + rng.standard_normal((_BATCH, x.shape[1]), np.float32) * x.shape[1] ** -0.5
         hidden = np.maximum(inputs @ layers[0], 0)
@@ -84,5 +101,4 @@ def mlp_probe(evidence: Evidence) -> Scores:
             square += 0.01 * (gradient * gradient - square)
             layer -= rate * size * mean / (np.sqrt(square) + 1e-8)
         if step in (steps // 4, steps // 2, steps):
-            checkpoints.append(checkpoint())
-    return best_on_validation(checkpoints, split)
+            yield checkpoint()
