@@ -5,9 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
@@ -17,13 +16,9 @@ from pyprivface.errors import MismatchError
 from pyprivface.people import list_photos
 
 
-def signature_of(capture, encoder, photo):
-    return encoder.encode(capture.protect(photo))
-
-
 @pytest.fixture(scope="module")
-def work(release):
-    return partial(signature_of, Capture(release), Encoder(release, threads=2))
+def steps(release):
+    return Capture(release).protect, Encoder(release, threads=2).encode
 
 
 def test_members_are_named_and_strangers_are_not(release, all_faces, tmp_path):
@@ -64,24 +59,22 @@ def test_only_packets_of_the_releases_profile_are_encoded(release, face_folder):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("how", ["threads", "fork", "spawn"])
-def test_the_objects_work_from_threads_and_processes(how, work, face_folder):
-    photos = [face_folder / f"s{n}/1.png" for n in range(1, 7)]
-    expected = np.array([work(photo) for photo in photos])  # so that every thread pool exists before a fork
-    if how == "threads":
-        with ThreadPoolExecutor(6) as pool:
-            found = list(pool.map(work, photos))
-    else:
-        with multiprocessing.get_context(how).Pool(2) as pool:
-            found = pool.map_async(work, photos, chunksize=3).get(120)
+def test_the_objects_work_from_threads_and_processes(how, steps, face_folder):
+    (protect, encode), photos = steps, [face_folder / f"s{n}/1.png" for n in range(1, 7)]
+    expected = np.array([encode(protect(p)) for p in photos])  # so every thread pool exists before a fork
+    with ThreadPool(6) if how == "threads" else multiprocessing.get_context(how).Pool(2) as pool:
+        packets = pool.map_async(protect, photos, chunksize=1).get(120)
+        found = pool.map_async(encode, packets, chunksize=3).get(120)
     assert list((np.array(found) @ expected.T).argmax(axis=1)) == list(range(6))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_objects_inherited_by_a_fork_work(work, face_folder):
-    work(face_folder / "s1/1.png")
-    child = multiprocessing.get_context("fork").Process(
-        target=work, args=[face_folder / "s2/1.png"], daemon=True
-    )
+def test_objects_inherited_by_a_fork_work(steps, face_folder):
+    def work():
+        steps[1](steps[0](face_folder / "s1/1.png"))
+
+    work()
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     child.start()
     child.join(60)
     assert child.exitcode == 0

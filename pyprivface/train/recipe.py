@@ -35,6 +35,12 @@ def _locate_model(source: str, info: ValidationInfo) -> str:
     return str(path) if path.is_file() else source
 
 
+def _check_name(name: str) -> str:
+    if not name.strip(". ") or not name.isprintable() or {"/", "\\"} & set(name):
+        raise ValueError("it names the run's files, so give printable text without slashes")
+    return name
+
+
 Folder = Annotated[Path, AfterValidator(_locate)]
 Model = Annotated[str, AfterValidator(_locate_model)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -140,7 +146,7 @@ class Privacy(Table):
 class Recipe(Table):
     """The tables of a recipe file. docs/training.md explains each key."""
 
-    name: str = Field(pattern=r"^\w[\w. -]*$")
+    name: Annotated[str, AfterValidator(_check_name)]
     seed: NonNegativeInt = 0
     data: Data
     budget: Budget
