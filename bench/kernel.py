@@ -12,6 +12,7 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import peers
@@ -21,7 +22,11 @@ from pyprivface import Profile, kernels, samples
 from pyprivface.kernels import cuda
 
 PEERS = {
-    "dctdp": {"eager PyTorch": peers.eager_torch, "compiled PyTorch": peers.compiled_torch},
+    "dctdp": {
+        "eager PyTorch": peers.eager_torch,
+        "lean PyTorch": partial(peers.eager_torch, lean=True),
+        "compiled PyTorch": peers.compiled_torch,
+    },
     "compact": {
         "SciPy + NumPy": peers.scipy_numpy,
         "JPEG": peers.jpeg,
@@ -174,7 +179,7 @@ def main():
     )
     targets = [name for name, runs in kernels.built_targets().items() if runs][::-1]
     parser.add_argument("--layouts", nargs="+", choices=list(PEERS), default=["compact", "dctdp"])
-    parser.add_argument("--batches", nargs="+", type=int, default=[1, 16, 256, 4096])
+    parser.add_argument("--batches", nargs="+", type=int, default=[1, 4, 256, 4096])
     parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, kernels.thread_count()}))
     parser.add_argument("--targets", nargs="+", choices=targets, default=targets)
     parser.add_argument(

@@ -5,6 +5,7 @@ They draw fresh float noise for each face from generators that are not cryptogra
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
 
@@ -15,19 +16,34 @@ def _tensors(profile, device):
     return (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
 
 
-def eager_torch(profile, device):
-    """DCTDP as published: upsample, convert, cut into blocks, transform, drop DC, add Laplace noise."""
-    _, _, scale, colour, _ = _tensors(profile, device)
+def eager_torch(profile, device, lean=False):
+    """DCTDP: upsample, convert, cut into blocks, transform, drop DC, add Laplace noise.
+
+    As its reference code does, it copies the blocks out with im2col, and on every call works the noise's scale
+    out from the learned shares and adds a learned location. `lean` does without those steps.
+    """
+    low, high, fixed_scale, colour, _ = _tensors(profile, device)
     dct = torch.tensor(axis_matrix("compact")[::14, :8], dtype=torch.float32, device=device)
     laplace = torch.distributions.Laplace(torch.zeros((), device=device), torch.ones((), device=device))
+    ranges, (rho, location) = high - low, torch.zeros(2, *low.shape, device=device)
+
+    def blocks(planes):
+        if lean:
+            return planes.unfold(2, 8, 8).unfold(3, 8, 8)
+        return functional.unfold(planes.reshape(-1, 1, 896, 896), 8, stride=8).mT.unflatten(2, (8, 8))
+
+    def noise(shape):
+        if lean:
+            return laplace.sample(shape) * fixed_scale
+        epsilons = profile.epsilon_total * rho.flatten().softmax(0).view_as(rho)
+        return location + laplace.sample(shape) * (ranges / epsilons)
 
     def run(crops):
         x = torch.as_tensor(crops).permute(0, 3, 1, 2).float()
-        x = torch.nn.functional.interpolate(x, scale_factor=8, mode="bilinear", align_corners=True)
-        x = torch.einsum("pc,nchw->nphw", colour, x) - 128
-        x = dct @ x.unfold(2, 8, 8).unfold(3, 8, 8) @ dct.T
-        x = x.flatten(4)[..., 1:].permute(0, 1, 4, 2, 3).flatten(1, 2)
-        return x + laplace.sample(x.shape) * scale
+        x = functional.interpolate(x, scale_factor=8, mode="bilinear", align_corners=True)
+        x = dct @ blocks(torch.einsum("pc,nchw->nphw", colour, x) - 128) @ dct.T
+        x = x.reshape(-1, 3, 112, 112, 64)[..., 1:].permute(0, 1, 4, 2, 3).flatten(1, 2)
+        return x + noise(x.shape)
 
     return run
 

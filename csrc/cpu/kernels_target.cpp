@@ -72,7 +72,13 @@ void transform_block_row(const uint8_t* pixels, uint32_t wanted, float* out) {
     F across[24][8];  // plane * 8 + v, y
     for (int y = 0; y < 8; ++y) {
       U words[6];
-      split_blocks(pixels + 3 * (y * kSide + 8 * first), words);
+      const uint8_t* row = pixels + 3 * (y * kSide + 8 * first);
+      split_blocks(row, words);
+      // The same pixels of the next crop: a large batch is in main memory, and read out of order.
+      for (int at = 0; at < 24 * kLanes; at += 64) {
+        __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(row) + kCropBytes + at),
+                           0, 2);
+      }
       F bytes[24];
       PRIVFACE_UNROLL
       for (int i = 0; i < 24; ++i) bytes[i] = Vector::to_float(I(words[i / 4] >> 8 * (i % 4) & 0xffu));

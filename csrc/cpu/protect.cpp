@@ -27,8 +27,8 @@ void each_part(Layout layout, size_t faces, size_t threads, const Work& work) {
   const size_t parts = part_count(layout), items = faces * parts;
   const size_t repays_a_thread = layout == Layout::kCompact ? 16 : 3;  // items; about 100 us
   threads = std::max<size_t>(1, std::min(threads, items / repays_a_thread));
-  // Up to eight items at a time: a dctdp plane is then converted once.
-  const size_t run = std::clamp<size_t>(items / threads / 8, 1, 8);
+  // In runs: a dctdp plane of eight parts is then converted once, and a compact crop was prefetched.
+  const size_t run = std::clamp<size_t>(items / threads / 8, 1, layout == Layout::kCompact ? 64 : 8);
   const std::unique_ptr<Scratch[]> scratch(new Scratch[threads]);
   parallel_for((items + run - 1) / run, threads, [&](size_t index, size_t worker) {
     for (size_t item = index * run; item < std::min(items, (index + 1) * run); ++item) {

@@ -40,9 +40,9 @@ PRIVFACE_INLINE typename L::I add_noise(typename L::I value, typename L::U word,
       f * (1.442619898f - f * 0.718624541f) +
       (f2 * f) * ((0.458335807f - f * 0.277679095f) + f2 * (0.120439491f - f * 0.025091561f));
   const F depth = L::to_float((127 + 31) - (u >> 23)) - log2_mantissa;
-  const I magnitude = L::truncate(depth * sampler.scale + sampler.shift);
-  const I sign = bits_as<I>(word) >> 31;
-  const I noisy = clamp<I>(value + ((magnitude ^ sign) - sign), I{} - 128, I{} + 127);
+  const auto magnitude = bits_as<typename L::U>(depth * sampler.scale + sampler.shift);
+  const I noise = L::truncate(bits_as<F>(magnitude | (word & 0x80000000u)));
+  const I noisy = clamp<I>(value + noise, I{} - 128, I{} + 127);
   return (word & 0xffffu) == 0 ? bits_as<I>(word << 8) >> 24 : noisy;
 }
 

@@ -32,7 +32,7 @@ def _panels(labels: list[str], titles: list[str], size: float) -> tuple[Figure, 
 
 
 def _save(figure: Figure, path: StrPath) -> None:
-    figure.savefig(image := io.BytesIO(), format="png", dpi=90)
+    figure.savefig(image := io.BytesIO(), format="png", dpi=90, bbox_inches="tight")
     write_atomic(path, image.getvalue())
 
 
