@@ -1,5 +1,6 @@
 """Progress bars on standard error. A library is silent until its caller asks for them."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -13,11 +14,16 @@ def show(on: bool = True) -> None:
     _shown = on
 
 
+def note(line: str) -> None:
+    """Print a line on standard error, above any bar."""
+    from tqdm import tqdm
+
+    tqdm.write(line, file=sys.stderr)
+
+
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     if not _shown:
         return items
-    import sys
-
     from tqdm import tqdm
 
     interval = 0.1 if sys.stderr.isatty() else 5  # a log gets a line now and then

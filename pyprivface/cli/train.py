@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pyprivface import progress
 from pyprivface.cli.options import JsonOption, show
 
 
@@ -26,9 +27,7 @@ def train(
     from pyprivface import train as training
 
     loaded = training.Recipe.load(recipe, root=data, changes=changes or ())
-    trained = training.train(
-        loaded, out or Path("runs", loaded.name), report=lambda line: typer.echo(line, err=True)
-    )
+    trained = training.train(loaded, out or Path("runs", loaded.name), report=progress.note)
     if trained is None:  # not rank 0
         return
     command = [
