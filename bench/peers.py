@@ -19,8 +19,8 @@ def _tensors(profile, device):
 def eager_torch(profile, device, lean=False):
     """DCTDP: upsample, convert, cut into blocks, transform, drop DC, add Laplace noise.
 
-    As its reference code does, it copies the blocks out with im2col, and on every call works the noise's scale
-    out from the learned shares and adds a learned location. `lean` does without those steps.
+    As its reference code does, it copies the blocks out with im2col, and on every call derives the noise's
+    scale from the learned shares and adds a learned location. `lean` does without those steps.
     """
     low, high, fixed_scale, colour, _ = _tensors(profile, device)
     dct = torch.tensor(axis_matrix("compact")[::14, :8], dtype=torch.float32, device=device)
