@@ -16,6 +16,7 @@ from pyprivface.cli.options import (
     KeyOption,
     ReleaseOption,
     each_item,
+    files_in,
     show,
 )
 from pyprivface.errors import InputError, NoFaceError
@@ -30,16 +31,7 @@ PACKET, SIGNATURE = ".packet", ".signature"
 
 def _targets(inputs: list[Path], out: Path | None, suffix: str) -> dict[Path, Path]:
     """Each input file and its output. Below `out`, files keep their folders, so names cannot clash."""
-    from pyprivface.people import photos_in
-
-    found = [
-        file
-        for given in inputs
-        for file in (photos_in(given) if given.is_dir() else [given])
-        if file == given or file.suffix not in (suffix, SIGNATURE)
-    ]
-    if not found:
-        raise InputError(f"There are no photos in {', '.join(map(str, inputs))}. Check the path.")
+    found = files_in(inputs, skip=(suffix, SIGNATURE))
     if out and out.suffix and not out.is_dir() and found == inputs[:1]:
         if out.exists() and out.suffix != suffix:
             raise InputError(f"{out} exists and is not a {suffix} file. Choose another --out.")
@@ -51,9 +43,6 @@ def _targets(inputs: list[Path], out: Path | None, suffix: str) -> dict[Path, Pa
 
 
 def _write_each(targets: dict[Path, Path], seal: Callable[[Path], list[bytes]], as_json: bool) -> None:
-    from pyprivface.people import each_photo
-    from pyprivface.progress import track
-
     def write(path: Path) -> dict[str, Any]:
         sealed, target = seal(path), targets[path]
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -63,9 +52,7 @@ def _write_each(targets: dict[Path, Path], seal: Callable[[Path], list[bytes]], 
             write_atomic(name, data)
         return {"out": [str(name) for name in names], "bytes": len(sealed[0])}
 
-    rows: list[Any] = list(
-        track(each_photo(lambda p: next(each_item([p], write)), targets), "Sealing", len(targets))
-    )
+    rows = each_item(targets, write, "Sealing")
     lines = (f"{row['file']}: {row.get('error') or ', '.join(row['out'])}" for row in rows)
     show(rows, "\n".join(lines), as_json)
     if any("error" in row for row in rows):

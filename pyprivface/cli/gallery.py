@@ -20,6 +20,7 @@ from pyprivface.cli.options import (
     KeyOption,
     ReleaseOption,
     each_item,
+    files_in,
     show,
 )
 from pyprivface.errors import InputError
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 RateOption = Annotated[
     float, typer.Option("--false-match-rate", help="The chance that one search lets a stranger in.")
 ]
-FILES_HELP = "Photos, sealed packets or sealed signatures."
+FILES_HELP = "Photos, sealed packets or sealed signatures, or folders of them."
 
 care = typer.Typer(help="List, check, back up, restore, copy or re-encrypt a gallery.", no_args_is_help=True)
 
@@ -70,12 +71,9 @@ def enroll(
 ) -> None:
     """Enrol a person, or a folder of people. Running it again adds no duplicates."""
     from pyprivface.gallery.folder import enroll_files
-    from pyprivface.people import list_photos, photos_in
+    from pyprivface.people import list_photos
 
-    if files:
-        named = [(who, path) for given in files for path in (given.is_dir() and photos_in(given)) or [given]]
-    else:
-        named = list_photos(who)
+    named = [(who, path) for path in files_in(files)] if files else list_photos(who)
     if math.isnan(expires_in_days or 0):
         raise InputError("--expires-in-days takes a number.")
     opened, intake = _matcher(release, gallery, key, face, challenge, create=True)
@@ -112,7 +110,7 @@ def identify(
         return {"match": found[0] if found and found[0]["accepted"] else None, "candidates": found[:top]}
 
     with opened:
-        _report(list(each_item(files, search)), as_json)
+        _report(each_item(files_in(files), search, "Identifying"), as_json)
 
 
 def verify(
@@ -134,7 +132,7 @@ def verify(
         return {"match": asdict(match) if match else None}
 
     with opened:
-        _report(list(each_item(files, compare)), as_json)
+        _report(each_item(files_in(files), compare, "Verifying"), as_json)
 
 
 def forget(names: list[str], gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:

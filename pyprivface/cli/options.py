@@ -1,16 +1,15 @@
 """What the commands share: options, output and the handling of a batch's failures."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from pyprivface.errors import InputError, PrivFaceError
-
-T = TypeVar("T")
+from pyprivface.progress import track
 
 
 class FaceChoice(StrEnum):
@@ -52,10 +51,27 @@ def describe(error: PrivFaceError | OSError) -> str:
     return str(error)
 
 
-def each_item(paths: Iterable[Path], work: Callable[[Path], dict[str, T]]) -> Iterator[dict[str, Any]]:
+def files_in(inputs: list[Path], skip: Collection[str] = ()) -> list[Path]:
+    """The files among `inputs`, and those in its folders whose suffix is not in `skip`."""
+    from pyprivface.people import photos_in
+
+    files = []
+    for given in inputs:
+        found = [file for file in photos_in(given) if file.suffix not in skip] if given.is_dir() else [given]
+        if not found:
+            raise InputError(f"There are no photos in {given}. Check the path.")
+        files += found
+    return files
+
+
+def each_item(paths: Collection[Path], work: Callable[[Path], dict[str, Any]], label: str) -> list[Any]:
     """{"file": path, **work(path)} for each, or {"file": path, "error": why}: a failure stops nothing."""
-    for path in paths:
+    from pyprivface.people import each_photo
+
+    def attempt(path: Path) -> dict[str, Any]:
         try:
-            yield {"file": str(path), **work(path)}
+            return {"file": str(path), **work(path)}
         except (PrivFaceError, OSError) as error:
-            yield {"file": str(path), "error": describe(error), "kind": type(error).__name__}
+            return {"file": str(path), "error": describe(error), "kind": type(error).__name__}
+
+    return list(track(each_photo(attempt, paths), label, len(paths)))

@@ -37,6 +37,15 @@ def test_enrol_identify_verify_and_forget(cli, face_folder):
     assert cli("gallery", "list").out == "Bob\t4\n"
 
 
+def test_identify_and_verify_take_folders_but_no_empty_one(cli):
+    cli("enroll", "people")
+    found = cli("identify", "people", "--top", 1, "--json").json
+    assert [row["candidates"][0]["name"] for row in found] == ["Ada"] * 4 + ["Bob"] * 4
+    Path("empty").mkdir()
+    refused = cli("verify", "Ada", "empty")
+    assert refused.code == 2 and "no photos in empty" in refused.err
+
+
 def test_bad_photos_stop_nothing_and_a_second_run_adds_nothing(cli):
     Path("people/Ada/0.jpg").write_bytes(b"half a download")
     Path("people/Ada/.DS_Store").touch()
