@@ -29,8 +29,9 @@ def test_the_reference_setting_of_dctdp_is_exposed(known, unknown):
     assert psnr(rebuilt, unknown, match_colour=True).min() > 35
 
 
-def test_less_noise_and_more_captures_rebuild_more(known, unknown):
-    none, tight, loose = (Profile.calibrate(known, epsilon_total=e, keep=1000) for e in (20, 2000, 50_000))
+def test_less_noise_and_more_captures_rebuild_more(orl):
+    known, unknown = orl[1].crops[:300:2], orl[1].crops[300::2]  # so each gap is six deviations of the noise
+    none, tight, loose = (Profile.calibrate(known, epsilon_total=e, keep=1000) for e in (20, 3000, 50_000))
     baseline, once = mean_face_psnr(known, unknown), linear_psnr(tight, known, unknown)
     assert linear_psnr(none, known, unknown) == pytest.approx(baseline, abs=0.5)
     assert baseline < once < linear_psnr(tight, known, unknown, captures=16) - 0.5

@@ -89,7 +89,8 @@ def test_an_exported_graph_reads_packets_as_training_read_the_layer(clamp):
     trained_on = layer.standardize(layer(as_input(crops))).detach()
     error = ((read.var(0) + trained_on.var(0)) / 400).sqrt()
     assert ((read.mean(0) - trained_on.mean(0)).abs() <= 6 * error + 0.02).all()
-    assert read.std().item() == pytest.approx(trained_on.std().item(), rel=0.05)
+    # Not the variance, which a single output of the uniform floor can swamp.
+    assert read.abs().mean().item() == pytest.approx(trained_on.abs().mean().item(), rel=0.05)
 
 
 def learn(layer, loss, steps=100):
