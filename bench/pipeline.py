@@ -278,7 +278,9 @@ def main():
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CONFIG_HOME"] = folder  # not the user's own ledger
+        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CONFIG_HOME"] = (
+            f"{folder}/home"  # not the user's ledger
+        )
         bench = Bench(Path(folder), options)
         with bench.gallery:
             for part in options.only:

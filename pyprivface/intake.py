@@ -10,6 +10,7 @@ from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePh
 from pyprivface.files import StrPath
 from pyprivface.keys import Key, KeyFileError
 from pyprivface.packet import Packet
+from pyprivface.people import threads_for_each
 from pyprivface.release import Release
 from pyprivface.sealing import unseal_any
 from pyprivface.signature import Signature
@@ -29,7 +30,10 @@ def read_input(path: StrPath) -> bytes:
 
 
 class Intake:
-    """`key` is a Key or its file. For photos alone, the file may hold a public key."""
+    """`key` is a Key or its file. For photos alone, the file may hold a public key.
+
+    `files` is how many will go through `each_photo`, whose threads then share the cores with the encoder's.
+    """
 
     def __init__(
         self,
@@ -39,9 +43,11 @@ class Intake:
         face: Face = "only",
         challenge: bytes = b"",
         device: str = "cpu",
+        files: int = 1,
     ) -> None:
         self._release, self._source, self._face, self._challenge = release, key, face, challenge
-        self._capture, self._encoder = Capture(release), Encoder(release, device=device)
+        self._capture = Capture(release)
+        self._encoder = Encoder(release, device=device, threads=threads_for_each(max(files, 1)))
 
     @cached_property
     def _key(self) -> Key:

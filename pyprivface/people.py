@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
+MAX_WORKERS = 8  # each may hold a decoded photo
+
 # What cameras, editors and file managers leave beside photos. Any other file is tried, whatever its name.
 STRAY_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 STRAY_SUFFIXES = {
@@ -70,6 +72,11 @@ def list_photos(folder: StrPath) -> list[tuple[str, Path]]:
     return photos
 
 
+def threads_for_each(photos: int) -> int:
+    """The threads that `each_photo` leaves to the work on one of so many photos."""
+    return thread_count() // min(thread_count(), MAX_WORKERS, photos)
+
+
 def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | PhotoError]:
     """work(photo) in order, on all cores and in flat memory. A bad photo gives its error as its result."""
 
@@ -79,7 +86,7 @@ def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | Phot
         except PhotoError as error:
             return error.with_traceback(None)  # whose frames hold the pixels
 
-    threads = min(thread_count(), 8)  # each may hold a decoded photo
+    threads = min(thread_count(), MAX_WORKERS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R | PhotoError]] = deque()
         for photo in photos:

@@ -98,7 +98,14 @@ def encode(
     from pyprivface.intake import Intake
 
     targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
-    intake = Intake(Release.open(release), key, face=face.value, challenge=challenge.encode(), device=device)
+    intake = Intake(
+        Release.open(release),
+        key,
+        face=face.value,
+        challenge=challenge.encode(),
+        device=device,
+        files=len(targets),
+    )
     _write_each(targets, lambda path: [intake.signature(path).seal(public, challenge.encode())], as_json)
 
 

@@ -76,7 +76,7 @@ def enroll(
     named = [(who, path) for path in files_in(files)] if files else list_photos(who)
     if math.isnan(expires_in_days or 0):
         raise InputError("--expires-in-days takes a number.")
-    opened, intake = _matcher(release, gallery, key, face, challenge, create=True)
+    opened, intake = _matcher(release, gallery, key, face, challenge, len(named), create=True)
     with opened:
         expires = None if expires_in_days is None else timedelta(expires_in_days)
         report = enroll_files(opened, intake, named, expires=expires)
@@ -103,14 +103,15 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Say who each file shows. Exits with 1 if any is a stranger."""
-    opened, intake = _matcher(release, gallery, key, face, challenge, false_match_rate=rate)
+    files = files_in(files)
+    opened, intake = _matcher(release, gallery, key, face, challenge, len(files), false_match_rate=rate)
 
     def search(path: Path) -> dict[str, Any]:
         found = [asdict(match) for match in opened.candidates(intake.signature(path), top or 1)]
         return {"match": found[0] if found and found[0]["accepted"] else None, "candidates": found[:top]}
 
     with opened:
-        _report(each_item(files_in(files), search, "Identifying"), as_json)
+        _report(each_item(files, search, "Identifying"), as_json)
 
 
 def verify(
@@ -125,14 +126,15 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Say whether each file shows this person. Exits with 0 only if all do."""
-    opened, intake = _matcher(release, gallery, key, face, challenge, false_match_rate=rate)
+    files = files_in(files)
+    opened, intake = _matcher(release, gallery, key, face, challenge, len(files), false_match_rate=rate)
 
     def compare(path: Path) -> dict[str, Any]:
         match = opened.verify(name, intake.signature(path))
         return {"match": asdict(match) if match else None}
 
     with opened:
-        _report(each_item(files_in(files), compare, "Verifying"), as_json)
+        _report(each_item(files, compare, "Verifying"), as_json)
 
 
 def forget(names: list[str], gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
@@ -205,13 +207,13 @@ def _open(gallery: str, key: Path) -> "Gallery":
 
 
 def _matcher(
-    release: Path, gallery: str, key: Path, face: FaceChoice, challenge: str, **options: Any
+    release: Path, gallery: str, key: Path, face: FaceChoice, challenge: str, files: int, **options: Any
 ) -> tuple["Gallery", "Intake"]:
     from pyprivface import Gallery, Key, Release
     from pyprivface.intake import Intake
 
     secret, opened = Key.load(key), Release.open(release)
-    intake = Intake(opened, secret, face=face.value, challenge=challenge.encode())
+    intake = Intake(opened, secret, face=face.value, challenge=challenge.encode(), files=files)
     return Gallery(gallery, opened, secret, **({"create": False} | options)), intake
 
 
