@@ -34,7 +34,7 @@ def plot(rows: list[tuple[str, Profile, dict]], unprotected: float, path: Path) 
     figure = Figure(figsize=(10, 4), layout="constrained")
     measures = {"lfw_accuracy_percent": "LFW accuracy, %", "linear_decoder_psnr_db": "Linear decoder, dB"}
     for axes, (key, title) in zip(figure.subplots(1, 2), measures.items(), strict=True):
-        for series, style in (("shipped", "ko-"), ("dctdp", "s--"), *zip(RUNS, "_^v<x", strict=True)):
+        for series, style in (("shipped", "ko-"), ("dctdp", "s--"), *zip(RUNS, "D^v<x", strict=True)):
             chosen = [row for row in rows if row[0] == series or row[0].startswith(f"{series}:")]
             axes.plot(
                 [row[1].epsilon_total for row in chosen], [row[2][key] for row in chosen], style, label=series

@@ -28,7 +28,7 @@ Privacy    epsilon_total {result.epsilon_total:,.0f}, epsilon_mean {result.epsil
 Packet     {result.packet_bytes:,} bytes, sealed
 Kernel     {result.kernel_microseconds:.1f} us a face ({result.target})
 vRPI       {audit["estimate"]:.2f} of {audit["log_n"]:.2f} nats (lower bound {audit["lower_bound"]:.2f})
-           A working recogniser scores near the top: the noise hides detail, not identity.
+           A working recogniser scores near the top: a packet hides detail, not identity.
 Release    {result.release}
 Report     {result.report}"""
     show(asdict(result), text, as_json)
