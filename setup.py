@@ -121,4 +121,8 @@ class NinjaBuild(build_ext):
             build(Path(self.build_temp), commands(library, None))
 
 
-setup(ext_modules=[Extension("pyprivface._native", [])], cmdclass={"build_ext": NinjaBuild})
+setup(
+    license="Apache-2.0",
+    ext_modules=[Extension("pyprivface._native", [])],
+    cmdclass={"build_ext": NinjaBuild},
+)

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +39,16 @@ def test_pressure_never_falls_and_the_ledger_gives_the_same_report_later(add, le
     assert useless.summary["lower_bound"] >= strong.summary["lower_bound"] > 2.5
     assert Report.from_ledger(Ledger(ledger["ledger"], ledger["key"])).summary == useless.summary
     assert names(ledger) == ["model", "model (2)"]
+
+
+def test_a_ledger_of_format_1_opens(tmp_path):
+    """The file holds no face: each of two people's photos has its own axis as its feature."""
+    ledger = Ledger(
+        shutil.copy(Path(__file__).with_name("format-1.ledger"), tmp_path), Key(bytes(32), bytes(32))
+    )
+    (entry,) = ledger.entries()
+    assert (entry.artifact.features == np.eye(2)[ledger.cohort().split.labels]).all()
+    assert Report.from_ledger(ledger).summary["p_guess"] == 1
 
 
 def test_the_same_artifact_is_recorded_once(add, ledger):
