@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pyprivface.cli.export import BgrOption, MeanOption, SizeOption, StdOption
 from pyprivface.cli.gallery import RateOption
-from pyprivface.cli.options import JsonOption, ReleaseOption, show
+from pyprivface.cli.options import JsonOption, ReleaseOption, numbers, show
 from pyprivface.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ def evaluate(
     ] = None,
     draws: Annotated[int, typer.Option(help="How often to draw the noise afresh.")] = 1,
     backbone: Annotated[str | None, typer.Option(help="Also measure this backbone unprotected.")] = None,
+    bgr: BgrOption = False,
+    mean: MeanOption = "0",
+    std: StdOption = "1",
+    size: SizeOption = 112,
     plots: Annotated[Path | None, typer.Option(help="A folder for roc.png and open_set.png.")] = None,
     rate: RateOption = 0.001,
     as_json: JsonOption = False,
@@ -36,14 +41,16 @@ def evaluate(
     if source.is_dir() and photos:
         raise InputError("--photos goes with a pairs file. A folder of people needs none.")
     pairs = Pairs.from_folder(source) if source.is_dir() else Pairs.read(source, photos or source.parent)
+    model = None
     with needs_extra("export"):  # before the long part
         if backbone:
-            from pyprivface.export.backbone import load_backbone
+            from pyprivface.export.backbone import Pixels, load_backbone
+
+            model = load_backbone(backbone, Pixels(bgr=bgr, mean=numbers(mean), std=numbers(std), size=size))
         if plots:
             from pyprivface.evaluate.plots import write_plots
 
             plots.mkdir(parents=True, exist_ok=True)
-    model = load_backbone(backbone) if backbone else None
     result = run.evaluate(pairs, opened, draws=draws, backbone=model, rate=rate)
     written = write_plots(result, plots) if plots else []
     data = asdict(result, dict_factory=lambda items: {k: v for k, v in items if k != "curve"})

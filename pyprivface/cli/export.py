@@ -18,6 +18,12 @@ from pyprivface.cli.options import JsonOption, numbers, show
 
 MODEL = "a hub id (OWNER/NAME or OWNER/NAME:FILE) or a file"
 FEW_PEOPLE = "With under 100 people the thresholds err on the strict side. More people miss fewer members."
+BgrOption = Annotated[bool, typer.Option("--bgr", help="The backbone takes BGR.")]
+MeanOption = Annotated[
+    str, typer.Option(help="The backbone takes (pixel - mean) / std; one number or three.")
+]
+StdOption = Annotated[str, typer.Option(help="Pixels run from 0 to 255.")]
+SizeOption = Annotated[int, typer.Option(help="The backbone's input size, if its graph leaves that open.")]
 
 
 def export(
@@ -31,14 +37,10 @@ def export(
     samples: Annotated[
         bool, typer.Option("--samples", help="Default to the demo's models, offline.")
     ] = False,
-    bgr: Annotated[bool, typer.Option("--bgr", help="The backbone takes BGR.")] = False,
-    mean: Annotated[
-        str, typer.Option(help="The backbone takes (pixel - mean) / std; one number or three.")
-    ] = "0",
-    std: Annotated[str, typer.Option(help="Pixels run from 0 to 255.")] = "1",
-    size: Annotated[
-        int, typer.Option(help="The backbone's input size, if its graph leaves that open.")
-    ] = 112,
+    bgr: BgrOption = False,
+    mean: MeanOption = "0",
+    std: StdOption = "1",
+    size: SizeOption = 112,
     mirror: Annotated[bool, typer.Option(help="Average over the mirrored crop.")] = True,
     precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
     client_only: Annotated[bool, typer.Option("--client-only", help="Leave the encoder out.")] = False,

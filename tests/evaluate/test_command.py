@@ -37,3 +37,5 @@ def test_a_folder_needs_no_pairs_file(cli, release, face_folder, tmp_path):
     result = cli("evaluate", tmp_path, "--release", release.path)
     assert result.out.startswith("60 pairs of 12 photos") and "Protected: accuracy" in result.out
     assert "draws" in cli("evaluate", tmp_path, "--release", release.path, "--draws", 0).err
+    unusable = "--backbone", samples.backbone(), "--std", 0
+    assert "std is not 0" in cli("evaluate", tmp_path, "--release", release.path, *unusable).err
