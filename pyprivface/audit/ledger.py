@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -26,7 +25,8 @@ from pyprivface.audit.errors import LedgerError
 from pyprivface.audit.evidence import Artifact
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
-from pyprivface.keys import Key, KeyFileError
+from pyprivface.home import default_key, own_folder
+from pyprivface.keys import Key
 
 VERSION = 1
 _MAGIC = int.from_bytes(b"PPFL")
@@ -38,22 +38,6 @@ class Entry:
     artifact: Artifact
     fingerprint: str
     results: dict[str, Any]  # as the report shows them: name, kind, alone, joint
-
-
-def _own_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default) / "pyprivface"
-
-
-def default_key() -> Key:
-    """This user's ledger key, made on first use and kept apart from the ledgers."""
-    path = _own_folder("XDG_CONFIG_HOME", ".config") / "ledger.key"
-    if not path.exists():
-        try:
-            Key.generate().save(path)
-        except KeyFileError:
-            if not path.exists():  # else another export has just made it
-                raise
-    return Key.load(path)
 
 
 class Ledger:
@@ -68,7 +52,7 @@ class Ledger:
     @classmethod
     def default(cls, photos: Photos) -> tuple[Ledger, list[Ledger]]:
         """This user's ledger for these people, and those of other sets that share photos with them."""
-        folder, key = _own_folder("XDG_DATA_HOME", ".local/share") / "ledgers", default_key()
+        folder, key = own_folder("XDG_DATA_HOME", ".local/share") / "ledgers", default_key()
         name = hashlib.blake2b("".join(sorted(photos.rows)).encode(), key=key.sealing_secret, digest_size=8)
         fitting, related = None, []
         for ledger in (cls(path, key) for path in sorted(folder.glob("*.ledger"))):

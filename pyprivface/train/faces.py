@@ -1,4 +1,4 @@
-"""Training faces: each folder is aligned once into a file of crops, from which batches are read."""
+"""Training faces: each folder is aligned once into a file of encrypted crops, from which batches are read."""
 
 import hashlib
 import json
@@ -11,6 +11,8 @@ from typing import Self
 import numpy as np
 import torch
 from filelock import FileLock
+from nacl.exceptions import CryptoError
+from nacl.secret import Aead
 
 from pyprivface import samples
 from pyprivface.capture import Detector
@@ -18,13 +20,14 @@ from pyprivface.capture.photo import decode
 from pyprivface.errors import PhotoError
 from pyprivface.export import hub
 from pyprivface.files import write_atomic
+from pyprivface.home import cache_cipher
 from pyprivface.people import each_photo, list_photos
 from pyprivface.progress import track
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.recipe import Data
 
 CROP = (112, 112, 3)
-CROP_BYTES = 112 * 112 * 3
+CROP_BYTES = 112 * 112 * 3 + Aead.NONCE_SIZE + Aead.MACBYTES  # as stored
 VALIDATION_PHOTOS = 10  # for each person, at most
 
 
@@ -35,7 +38,9 @@ def _aligned_crop(path: Path) -> np.ndarray:
     return crop
 
 
-def _align_folder(folder: Path, data: Data, cache: Path) -> tuple[Path, dict[str, list]]:
+def _align_folder(
+    folder: Path, data: Data, cache: Path, cipher: Aead, tag: str
+) -> tuple[Path, dict[str, list]]:
     """The file of crops, and its index: each crop's owner, and each skipped photo with the reason."""
     photos = list_photos(folder)
     source = data.detector
@@ -48,7 +53,7 @@ def _align_folder(folder: Path, data: Data, cache: Path) -> tuple[Path, dict[str
     for _, path in photos:
         status = path.stat()
         digest.update(ascii((str(path), status.st_size, status.st_mtime_ns)).encode())
-    crops = cache / f"{digest.hexdigest()[:32]}.crops"
+    crops = cache / f"{digest.hexdigest()[:32]}.{tag}.crops"
     index = crops.with_suffix(".json")  # written last, so it vouches for the crops
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(crops.with_suffix(".lock")):
@@ -70,7 +75,7 @@ def _align_folder(folder: Path, data: Data, cache: Path) -> tuple[Path, dict[str
                 if isinstance(crop, PhotoError):
                     found["skipped"].append([str(path), str(crop)])
                 else:
-                    file.write(crop.tobytes())
+                    file.write(cipher.encrypt(crop.tobytes()))
                     found["owners"].append(name)
             file.flush()
             os.fsync(file.fileno())
@@ -87,11 +92,15 @@ class Faces:
     labels: np.ndarray
     names: np.ndarray
     skipped: list[tuple[str, str]]
+    cipher: Aead
 
     @classmethod
     def load(cls, folders: Sequence[Path], data: Data, cache: Path) -> Self:
         """Subfolders of the same name, in any of the folders, are one person."""
-        files, indexes = zip(*(_align_folder(folder, data, cache) for folder in folders), strict=True)
+        cipher, tag = cache_cipher()
+        files, indexes = zip(
+            *(_align_folder(folder, data, cache, cipher, tag) for folder in folders), strict=True
+        )
         skipped = [(path, reason) for index in indexes for path, reason in index["skipped"]]
         counts = [len(index["owners"]) for index in indexes]
         if sum(counts) < 2:
@@ -100,20 +109,24 @@ class Faces:
         places = np.concatenate([np.c_[np.full(n, file), np.arange(n)] for file, n in enumerate(counts)])
         owners = np.array([name for index in indexes for name in index["owners"]], dtype=object)
         names, labels = np.unique(owners, return_inverse=True)
-        return cls(list(files), places, labels, names, skipped)
+        return cls(list(files), places, labels, names, skipped, cipher)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """Crops (*indices.shape,112,112,3) and their labels."""
-        crops = [
-            np.fromfile(self.files[file], np.uint8, CROP_BYTES, offset=row * CROP_BYTES)
-            for file, row in self.places[indices.ravel()].tolist()
-        ]
+        crops = [self._read(self.files[file], row) for file, row in self.places[indices.ravel()].tolist()]
         return torch.from_numpy(np.stack(crops).reshape(*indices.shape, *CROP)), torch.tensor(
             self.labels[indices]
         )
+
+    def _read(self, file: Path, row: int) -> np.ndarray:
+        stored = np.fromfile(file, np.uint8, CROP_BYTES, offset=row * CROP_BYTES)
+        try:
+            return np.frombuffer(self.cipher.decrypt(stored.tobytes()), np.uint8)
+        except CryptoError:
+            raise TrainingError(f"{file} is damaged. Delete it, and the photos are aligned again.") from None
 
     def batches(self, size: int, indices: np.ndarray | None = None) -> Iterator[torch.Tensor]:
         indices = np.arange(len(self)) if indices is None else indices

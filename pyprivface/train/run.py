@@ -8,7 +8,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from filelock import FileLock, Timeout
@@ -166,7 +165,7 @@ def train(
         skipped = faces.skipped + (public.skipped if recipe.privacy else [])
         if recipe.scratch and len(faces.names) < 2:
             raise TrainingError("Training from scratch needs at least two people. Give each a subfolder.")
-        photos = {"the photos": [file.stem for file in (*faces.files, *public.files)]}
+        photos = {"the photos": [file.name.partition(".")[0] for file in (*faces.files, *public.files)]}
         checkpoint = Checkpoint(checkpoint_path, recipe.settings() | photos)
         if rank == 0:
             report(
@@ -200,6 +199,6 @@ def train(
             write_atomic(backbone_path, encoder.SerializeToString())
         profile.save(profile_path)
         plots.plot_budget({recipe.name: profile}, plot_paths[0])
-        crop = (validation or public)[np.array(0)][0].numpy()
+        crop = public[public.draw(256, 1.0, [recipe.seed])][0].float().mean(0).byte().numpy()  # no one's face
         plots.plot_channels(crop, {"start": learner.noise.start, recipe.name: profile}, plot_paths[1])
     return Trained(profile_path, backbone_path if encoder else None, plot_paths, card, history, skipped)

@@ -101,5 +101,7 @@ def test_the_whole_protocol_runs_as_one_command_and_resumes(tmp_path, monkeypatc
     assert all(result["pressures"][1]["p_guess"] > 0.5 for result in results["ladders"][0]["R4"].values())
     assert len(results["diagnostics"]["mask"]) == len(protocol.MASKS)
 
+    cached = [path.read_bytes() for path in tmp_path.rglob("*.st")]
+    assert cached and not any(b'"dtype"' in data for data in cached)  # as a plain safetensors file has
     monkeypatch.setattr(encoders, "fine_tune", None)  # the cache must serve
     assert CliRunner().invoke(app, command, catch_exceptions=False).stdout == first.stdout

@@ -36,6 +36,18 @@ def test_the_cache_follows_the_photos_and_repairs_itself(data, tmp_path):
     assert cache.stat().st_mode & 0o077 == 0
 
 
+def test_the_cache_holds_no_pixels_and_another_key_makes_its_own(data, tmp_path, monkeypatch):
+    first = Faces.load([data / "public"], ALIGNED, tmp_path / "cache")
+    crop = first[np.array(0)][0].numpy()
+    assert crop[56].tobytes() not in first.files[0].read_bytes()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "other"))
+    second = Faces.load([data / "public"], ALIGNED, tmp_path / "cache")
+    np.testing.assert_array_equal(second[np.array(0)][0], crop)
+    second.files[0].write_bytes(first.files[0].read_bytes())
+    with pytest.raises(TrainingError, match="damaged"):
+        second[np.array(0)]
+
+
 def test_a_folder_without_a_usable_photo_says_why(tmp_path):
     (tmp_path / "people" / "a").mkdir(parents=True)
     Image.new("RGB", (100, 90)).save(tmp_path / "people" / "a" / "1.png")

@@ -21,7 +21,7 @@ from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces
 from pyprivface.train.scratch import margin_loss
 
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
 
 def command(data, method, out, *changes):
@@ -105,7 +105,9 @@ def test_a_killed_run_resumes_to_the_very_same_weights(recipe, data, tmp_path):
     changes = "optimizer.steps=40", "optimizer.checkpoint_steps=5"
     unbroken = train(recipe("scratch", *changes), tmp_path / "unbroken")
     arguments = command(data, "scratch", tmp_path / "killed", *changes)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=ONE_THREAD) as process:
+    with subprocess.Popen(
+        arguments, stderr=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD
+    ) as process:
         next(line for line in process.stderr if "Step 10 of 40" in line)
         time.sleep(0.02)
         process.kill()
@@ -137,7 +139,9 @@ print(train(Recipe.load({str(data / "scratch.toml")!r}, changes={changes}), "run
 """
     options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "text": True}
     ranks = [
-        subprocess.Popen([sys.executable, "-c", script], env=ONE_THREAD | group | {"RANK": r}, **options)
+        subprocess.Popen(
+            [sys.executable, "-c", script], env=os.environ | ONE_THREAD | group | {"RANK": r}, **options
+        )
         for r in "01"
     ]
     try:

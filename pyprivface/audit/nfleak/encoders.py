@@ -17,6 +17,7 @@ from pyprivface.audit.finetune import Images, embed, fine_tune
 from pyprivface.audit.nfleak.resnet import pretrained
 from pyprivface.audit.split import Indices, Split, by_label
 from pyprivface.files import write_atomic
+from pyprivface.home import cache_cipher
 
 Tensors = dict[str, torch.Tensor]
 
@@ -60,11 +61,12 @@ class LadderEncoder:
         return digest.digest()
 
     def _cached(self, step: str, compute: Callable[[], Tensors]) -> Tensors:
-        path = self.cache / f"{hashlib.sha256(self._recipe + step.encode()).hexdigest()[:24]}.st"
+        cipher, tag = cache_cipher()
+        path = self.cache / f"{hashlib.sha256(self._recipe + step.encode()).hexdigest()[:24]}.{tag}.st"
         if not path.exists():
             tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
-            write_atomic(path, safetensors.torch.save(tensors))
-        return safetensors.torch.load_file(path)
+            write_atomic(path, cipher.encrypt(safetensors.torch.save(tensors)))
+        return safetensors.torch.load(cipher.decrypt(path.read_bytes()))
 
     def model(self) -> torch.nn.Module:
         """A fresh copy of the encoder as released."""
