@@ -58,9 +58,9 @@ def files_in(inputs: list[Path], skip: Collection[str] = ()) -> list[Path]:
     files = []
     for given in inputs:
         found = [file for file in photos_in(given) if file.suffix not in skip] if given.is_dir() else [given]
-        if not found:
-            raise InputError(f"There are no photos in {given}. Check the path.")
-        files += found
+        files += found or [given]  # an empty folder fails as one item, and stops nothing else
+    if all(file.is_dir() for file in files):
+        raise InputError(f"There are no photos in {', '.join(map(str, inputs))}. Check the path.")
     return files
 
 

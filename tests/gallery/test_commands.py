@@ -44,6 +44,8 @@ def test_identify_and_verify_take_folders_but_no_empty_one(cli):
     Path("empty").mkdir()
     refused = cli("verify", "Ada", "empty")
     assert refused.code == 2 and "no photos in empty" in refused.err
+    mixed = cli("enroll", "Cy", "empty", "people/Ada/1.png", "--json")
+    assert (mixed.code, mixed.json["added"], len(mixed.json["skipped"])) == (2, 1, 1)
 
 
 def test_bad_photos_stop_nothing_and_a_second_run_adds_nothing(cli):
