@@ -42,8 +42,11 @@ COLUMNS = {
     "device": "<6",
     "name": "<16",
     "median_us": ">12,.1f",
+    "p99_us": ">12,.1f",
+    "faces_per_s": ">12,.0f",
+    "device_us": ">9.1f",
+    "times_ours": ">10.2f",
 }
-COLUMNS |= {"p99_us": ">12,.1f", "faces_per_s": ">12,.0f", "device_us": ">9.1f", "times_ours": ">10.2f"}
 
 
 def load_crops(source):

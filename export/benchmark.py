@@ -7,7 +7,8 @@ import numpy as np
 
 from pyprivface import Profile, samples
 from pyprivface.audit.leaks.linear import linear_psnr
-from pyprivface.audit.leaks.quality import as_pixels, psnr
+from pyprivface.audit.leaks.parties import stem_decoder
+from pyprivface.audit.leaks.quality import psnr
 from pyprivface.calibration import batches
 from pyprivface.evaluate import Pairs, pair_accuracy, pair_scores
 from pyprivface.export import graph
@@ -61,18 +62,14 @@ class Benchmark:
         )
 
     def figures(self, profile: Profile, draws: int) -> dict:
-        encoder = graph.encoder(choose_stem(profile, self.backbone, self.known), self.backbone)
+        stem, unknown = choose_stem(profile, self.backbone, self.known), self.test[::30]
+        encoder = graph.encoder(stem, self.backbone)
+        drawn = stem_decoder(profile, stem.SerializeToString())(unknown, 1)
         each = [self._accuracy(encoder, profile.protect) for _ in range(draws)]
         return {
             "backbone": "dlib_face_recognition_resnet_model_v1, averaged with the mirrored picture",
             "lfw_accuracy_percent": round(float(np.mean(each)), 2),
             "lfw_accuracy_of_each_draw": each,
-            "linear_decoder_psnr_db": round(linear_psnr(profile, self.known, self.test[::30]), 2),
-            "stem_psnr_db": self.stem_psnr(profile),
+            "linear_decoder_psnr_db": round(linear_psnr(profile, self.known, unknown), 2),
+            "stem_psnr_db": round(float(psnr(drawn, unknown).mean()), 2),
         }
-
-    def stem_psnr(self, profile: Profile) -> float:
-        """The stem is itself a decoder, and anyone who has the profile can run it."""
-        session, crops = open_session(choose_stem(profile, self.backbone, self.known)), self.test[::30]
-        pictures = np.concatenate([run(session, profile.protect(part)) for part in batches(crops, 4)])
-        return round(float(psnr(as_pixels(pictures.transpose(0, 2, 3, 1)), crops).mean()), 2)

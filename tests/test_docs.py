@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cv2
 import pytest
-from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,7 +21,6 @@ def blocks(page):
 def workplace(release, all_faces, tmp_path, monkeypatch):
     shutil.copytree(release.path, tmp_path / "release")
     shutil.copytree(all_faces, tmp_path / "faces")
-    Image.open(all_faces / "s1/1.png").save(tmp_path / "me.jpg", quality=95)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

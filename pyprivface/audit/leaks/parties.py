@@ -55,7 +55,7 @@ class Lineup:
         return cls(people, known[:: -(-len(known) // _MAX_KNOWN)], gallery, np.array(evenly[:targets]))
 
 
-def _stem_decoder(profile: Profile, stem: bytes) -> Decoder:
+def stem_decoder(profile: Profile, stem: bytes) -> Decoder:
     session = open_session(stem)
 
     def decode(crops: Crops, captures: int) -> Crops:
@@ -72,7 +72,7 @@ def _decoders(profile: Profile, known: Crops, stem: bytes | None, deep: bool) ->
     """Each decoder, or why there is none."""
     channel = Channel.of(profile)
     linear = LinearDecoder(channel, known).rebuild
-    own = _stem_decoder(profile, stem) if stem else None
+    own = stem_decoder(profile, stem) if stem else None
     learned: Decoder | str = "it needs the 'train' extra, --deep and eight photos to learn from"
     if deep and len(known) >= 8:
         try:
