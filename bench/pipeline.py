@@ -24,11 +24,12 @@ from PIL import Image
 from pyprivface import Capture, Encoder, Gallery, Key, Packet, Profile, Release, Signature, samples
 from pyprivface.audit import vrpi
 from pyprivface.capture.photo import decode
-from pyprivface.export import export_release, graph
-from pyprivface.export.backbone import load_backbone
+from pyprivface.export import export_release
 from pyprivface.kernels import block_dct
+from pyprivface.models import graph
+from pyprivface.models.backbone import load_backbone
+from pyprivface.models.runtime import open_session
 from pyprivface.people import list_photos
-from pyprivface.runtime import open_session
 
 VERBS = [
     "--help",

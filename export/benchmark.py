@@ -9,13 +9,13 @@ from pyprivface import Profile, samples
 from pyprivface.audit.leaks.linear import linear_psnr
 from pyprivface.audit.leaks.parties import stem_decoder
 from pyprivface.audit.leaks.quality import psnr
-from pyprivface.calibration import batches
+from pyprivface.batches import batches
 from pyprivface.evaluate import Pairs, pair_accuracy, pair_scores
-from pyprivface.export import graph
 from pyprivface.export.assemble import choose_stem, run
-from pyprivface.export.backbone import load_backbone
+from pyprivface.models import graph
+from pyprivface.models.backbone import load_backbone
+from pyprivface.models.runtime import open_session
 from pyprivface.progress import track
-from pyprivface.runtime import open_session
 from pyprivface.train.faces import Faces
 from pyprivface.train.recipe import Data
 

@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from pyprivface.capture import Capture
     from pyprivface.encoder import Encoder
     from pyprivface.gallery import Gallery, Match
-    from pyprivface.keys import Key, PublicKey
-    from pyprivface.packet import Packet
     from pyprivface.profile import Profile
     from pyprivface.release import Release
-    from pyprivface.signature import Signature
+    from pyprivface.sealing.keys import Key, PublicKey
+    from pyprivface.sealing.packet import Packet
+    from pyprivface.sealing.signature import Signature
 
 __all__ = [
     "Capture",
@@ -29,7 +29,13 @@ __all__ = [
     "Signature",
 ]
 
-_HOMES = {"Key": "keys", "PublicKey": "keys", "Match": "gallery"}
+_HOMES = {
+    "Key": "sealing.keys",
+    "Match": "gallery",
+    "Packet": "sealing.packet",
+    "PublicKey": "sealing.keys",
+    "Signature": "sealing.signature",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,10 +16,10 @@ from pyprivface.export import export_release
 from pyprivface.files import StrPath
 from pyprivface.gallery import Gallery
 from pyprivface.kernels import active_target
-from pyprivface.keys import Key
-from pyprivface.packet import Packet
 from pyprivface.people import list_photos
 from pyprivface.progress import track
+from pyprivface.sealing.keys import Key
+from pyprivface.sealing.packet import Packet
 
 # Of the 40 people, thresholds and audit see the first 20. Ten more are enrolled, and ten are strangers.
 MEMBERS = [f"s{n}" for n in range(21, 31)]

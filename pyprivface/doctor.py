@@ -7,7 +7,7 @@ from typing import Any
 from pyprivface import _native
 from pyprivface.errors import MissingExtraError
 from pyprivface.kernels import active_target, built_targets, cuda, thread_count
-from pyprivface.runtime import onnxruntime
+from pyprivface.models.runtime import onnxruntime
 
 # The packages of each family install the same module over one another.
 FAMILIES = {

@@ -40,6 +40,10 @@ class ModelError(PrivFaceError):
     """A detector or backbone cannot be found, read or used."""
 
 
+class UnsupportedOperatorError(ModelError):
+    """An ONNX graph uses something that has no differentiable counterpart here."""
+
+
 class PhotoError(PrivFaceError):
     """One photo cannot be used. A batch reports it and goes on."""
 
@@ -58,6 +62,10 @@ class SeveralFacesError(PhotoError):
 
 class SmallFaceError(PhotoError):
     """The face has too few pixels to match."""
+
+
+class PoorSignatureError(PhotoError):
+    """A signature says too little about anyone, as that of a black or badly spoiled crop does."""
 
 
 @contextmanager

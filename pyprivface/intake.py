@@ -4,16 +4,16 @@ import mimetypes
 from functools import cached_property
 from pathlib import Path
 
+from pyprivface.batches import threads_for_each
 from pyprivface.capture import Capture, Face
 from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePhotoError
 from pyprivface.files import StrPath
-from pyprivface.keys import Key, KeyFileError
-from pyprivface.packet import Packet
-from pyprivface.people import threads_for_each
 from pyprivface.release import Release
 from pyprivface.sealing import unseal_any
-from pyprivface.signature import Signature
+from pyprivface.sealing.keys import Key, KeyFileError
+from pyprivface.sealing.packet import Packet
+from pyprivface.sealing.signature import Signature
 
 MAX_FILE_BYTES = 1 << 29
 
@@ -66,7 +66,8 @@ class Intake:
                     raise
                 raise SealError(f"This is no readable photo, and cannot be unsealed. {unsealing}") from None
         if isinstance(opened, Packet):
-            return self._encoder.encode(opened)
+            opened = self._encoder.encode(opened)
         if (opened.fingerprint, opened.vector.size) != (self._release.fingerprint, self._release.dimension):
             raise MismatchError("This signature is another encoder's. Encode the photo with this release.")
+        self._release.thresholds.require_informative(opened.vector[None])
         return opened

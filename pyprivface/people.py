@@ -1,28 +1,20 @@
 """Labelled photos: a folder with one subfolder for each person."""
 
 import unicodedata
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.batches import each_photo
 from pyprivface.errors import InputError, PhotoError
 from pyprivface.files import StrPath
-from pyprivface.kernels import thread_count
 from pyprivface.progress import track
 
 if TYPE_CHECKING:
     from pyprivface.capture import Detector, Face
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-MAX_WORKERS = 8  # each may hold a decoded photo
 
 # What cameras, editors and file managers leave beside photos. Any other file is tried, whatever its name.
 STRAY_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
@@ -70,30 +62,6 @@ def list_photos(folder: StrPath) -> list[tuple[str, Path]]:
             "Give each person a subfolder of photos: FOLDER/NAME/photo.jpg."
         )
     return photos
-
-
-def threads_for_each(photos: int) -> int:
-    """The threads that `each_photo` leaves to the work on one of so many photos."""
-    return thread_count() // min(thread_count(), MAX_WORKERS, photos)
-
-
-def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | PhotoError]:
-    """work(photo) in order, on all cores and in flat memory. A bad photo gives its error as its result."""
-
-    def attempt(photo: T) -> R | PhotoError:
-        try:
-            return work(photo)
-        except PhotoError as error:
-            return error.with_traceback(None)  # whose frames hold the pixels
-
-    threads = min(thread_count(), MAX_WORKERS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R | PhotoError]] = deque()
-        for photo in photos:
-            pending.append(pool.submit(attempt, photo))
-            if len(pending) > 4 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pyprivface.errors import FormatError
 from pyprivface.files import StrPath, write_atomic
-from pyprivface.onnx_wire import require_self_contained
+from pyprivface.models.wire import require_self_contained
 from pyprivface.profile import Profile
 from pyprivface.thresholds import Thresholds
 

@@ -6,7 +6,7 @@ import pytest
 
 from pyprivface import Release
 from pyprivface.errors import FormatError
-from pyprivface.export.builder import Graph
+from pyprivface.models.builder import Graph
 
 
 @pytest.fixture

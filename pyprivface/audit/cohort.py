@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from pyprivface.audit.errors import AuditError, LedgerError
 from pyprivface.audit.evidence import unit
 from pyprivface.audit.split import Indices, Split, by_label
+from pyprivface.batches import each_photo
 from pyprivface.capture.photo import decode
 from pyprivface.errors import PhotoError
 from pyprivface.files import StrPath
-from pyprivface.people import People, each_photo, list_photos
+from pyprivface.people import People, list_photos
 from pyprivface.progress import track
 
 MAX_PHOTOS_EACH = 50

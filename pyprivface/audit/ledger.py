@@ -25,8 +25,8 @@ from pyprivface.audit.errors import LedgerError
 from pyprivface.audit.evidence import Artifact
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
-from pyprivface.home import default_key, own_folder
-from pyprivface.keys import Key
+from pyprivface.sealing.home import default_key, own_folder
+from pyprivface.sealing.keys import Key
 
 VERSION = 1
 _MAGIC = int.from_bytes(b"PPFL")

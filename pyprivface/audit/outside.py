@@ -18,13 +18,14 @@ from pyprivface.audit.report import Report
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
 from pyprivface.audit.white_box import onnx_tuner
+from pyprivface.batches import each_photo
 from pyprivface.capture import Detector
 from pyprivface.errors import PhotoError
 from pyprivface.files import StrPath
-from pyprivface.onnx_wire import require_self_contained
-from pyprivface.people import each_photo, load_people
+from pyprivface.models.runtime import open_session
+from pyprivface.models.wire import require_self_contained
+from pyprivface.people import load_people
 from pyprivface.progress import track
-from pyprivface.runtime import open_session
 
 MAX_VALUES = 200_000_000  # one ledger entry must stay under SQLite's gigabyte
 MAX_NEIGHBOURS = 1000

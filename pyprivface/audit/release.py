@@ -19,7 +19,7 @@ from pyprivface.audit.report import Report
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
 from pyprivface.audit.white_box import onnx_tuner
-from pyprivface.calibration import batches
+from pyprivface.batches import batches
 from pyprivface.encoder import Encoder
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.people import People

@@ -20,7 +20,7 @@ from pyprivface.audit.pressure import attack, risk_of_entry
 from pyprivface.audit.report import Report
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
-from pyprivface.keys import Key
+from pyprivface.sealing.keys import Key
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,7 @@ def onnx_tuner(model: bytes, images: Callable[[], NDArray[np.uint8]], prepare: C
                 import torch
 
                 from pyprivface.audit.finetune import embed, fine_tune
-                from pyprivface.train.onnx_module import OnnxModule
+                from pyprivface.models.torch_module import OnnxModule
             module = OnnxModule(onnx.load_from_string(model))
         except PrivFaceError as error:
             raise CannotAttackError(str(error)) from error

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pyprivface.capture.detector import Detector, Face
 from pyprivface.capture.photo import Photo
-from pyprivface.packet import Packet
+from pyprivface.sealing.packet import Packet
 
 if TYPE_CHECKING:
     from pyprivface.release import Release

@@ -46,8 +46,8 @@ def audit_options(
     ledger: Path | None, key: Path | None, max_vrpi: float | None, deep: bool, trained_on: Path | None
 ) -> dict[str, Any]:
     """The shared options as the library takes them."""
-    from pyprivface.keys import Key
     from pyprivface.people import list_photos
+    from pyprivface.sealing.keys import Key
 
     names = {name for name, _ in list_photos(trained_on)} if trained_on else None
     return {
@@ -158,7 +158,7 @@ def show_ledger(
     """Report what everything in a ledger has cost so far."""
     from pyprivface.audit import Ledger, Report
     from pyprivface.audit.cohort import Photos
-    from pyprivface.keys import Key
+    from pyprivface.sealing.keys import Key
 
     if ledger:
         opened = Ledger(ledger, Key.load(key) if key else None)

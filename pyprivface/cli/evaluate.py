@@ -44,7 +44,7 @@ def evaluate(
     model = None
     with needs_extra("export"):  # before the long part
         if backbone:
-            from pyprivface.export.backbone import Pixels, load_backbone
+            from pyprivface.models.backbone import Pixels, load_backbone
 
             model = load_backbone(backbone, Pixels(bgr=bgr, mean=numbers(mean), std=numbers(std), size=size))
         if plots:

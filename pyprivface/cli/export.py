@@ -54,7 +54,8 @@ def export(
 ) -> None:
     """Join a profile and a backbone into an audited release."""
     from pyprivface import samples as kit
-    from pyprivface.export import Pixels, export_release, hub
+    from pyprivface.export import Pixels, export_release
+    from pyprivface.models import hub
 
     exported = export_release(
         out,

@@ -45,7 +45,7 @@ def register(app: typer.Typer) -> None:
 
 def keygen(key: KeyOption, as_json: JsonOption = False) -> None:
     """Make a key, and beside it KEY.pub for clients. Keep the key apart from the gallery."""
-    from pyprivface.keys import Key
+    from pyprivface.sealing.keys import Key
 
     new, public = Key.generate(), Path(f"{key}.pub")
     if public.exists() and not key.exists():

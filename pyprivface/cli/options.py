@@ -66,7 +66,7 @@ def files_in(inputs: list[Path], skip: Collection[str] = ()) -> list[Path]:
 
 def each_item(paths: Collection[Path], work: Callable[[Path], dict[str, Any]], label: str) -> list[Any]:
     """{"file": path, **work(path)} for each, or {"file": path, "error": why}: a failure stops nothing."""
-    from pyprivface.people import each_photo
+    from pyprivface.batches import each_photo
 
     def attempt(path: Path) -> dict[str, Any]:
         try:

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.batches import each_photo
 from pyprivface.capture import Capture
 from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError, PhotoError, needs_extra
 from pyprivface.evaluate.metrics import Floats, pair_accuracy, pair_scores, roc, tar_at_far
 from pyprivface.evaluate.open_set import OpenSet, most_people, open_set
 from pyprivface.evaluate.pairs import Pairs
-from pyprivface.keys import Key
-from pyprivface.packet import Packet
-from pyprivface.people import each_photo
+from pyprivface.models.runtime import open_session
 from pyprivface.progress import track
 from pyprivface.release import Release
-from pyprivface.runtime import open_session
+from pyprivface.sealing.keys import Key
+from pyprivface.sealing.packet import Packet
 from pyprivface.thresholds import DEFAULT_RATE, check_rate
 
 MAX_DRAWS = 100
@@ -45,7 +45,7 @@ def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backb
     session, plain = None, None
     if backbone is not None:
         with needs_extra("export"):
-            from pyprivface.export.graph import unprotected
+            from pyprivface.models.graph import unprotected
         session = open_session(unprotected(backbone))
         plain = np.full((len(paths), session.get_outputs()[0].shape[1]), np.nan, np.float32)
     unusable = []

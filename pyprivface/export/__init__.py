@@ -3,7 +3,7 @@
 from pyprivface.errors import needs_extra
 
 with needs_extra("export"):
-    from pyprivface.export.backbone import Pixels
     from pyprivface.export.publish import Exported, export_release
+    from pyprivface.models.backbone import Pixels
 
 __all__ = ["Exported", "Pixels", "export_release"]

@@ -7,16 +7,17 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.calibration import batches
+from pyprivface.batches import batches
 from pyprivface.errors import ModelError
-from pyprivface.export import checks, graph
-from pyprivface.export.backbone import standardise, takes_packets
-from pyprivface.export.builder import item_shape
+from pyprivface.export import checks
 from pyprivface.export.linear_stem import linear_stem
-from pyprivface.export.precision import quantize, store_weights
-from pyprivface.onnx_wire import require_self_contained
+from pyprivface.models import graph
+from pyprivface.models.backbone import standardise, takes_packets
+from pyprivface.models.builder import item_shape
+from pyprivface.models.precision import quantize, store_weights
+from pyprivface.models.runtime import open_session
+from pyprivface.models.wire import require_self_contained
 from pyprivface.profile import Profile
-from pyprivface.runtime import open_session
 
 CALIBRATION_CROPS = 256
 

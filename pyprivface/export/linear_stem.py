@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.calibration import batches
-from pyprivface.export.builder import Graph
+from pyprivface.batches import batches
 from pyprivface.kernels import layout_shape
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
+from pyprivface.models.builder import Graph
+from pyprivface.models.runtime import open_session
 from pyprivface.profile import Profile
-from pyprivface.runtime import open_session
 
 MAX_CROPS = 256
 

@@ -13,20 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface.audit import audit_release
-from pyprivface.calibration import batches
+from pyprivface.batches import batches
 from pyprivface.capture import Detector
 from pyprivface.errors import InputError
-from pyprivface.export import checks, graph, hub
+from pyprivface.export import checks
 from pyprivface.export.assemble import assemble, choose_stem, run
-from pyprivface.export.backbone import Pixels, load_backbone, takes_packets
-from pyprivface.export.builder import item_shape
 from pyprivface.files import StrPath, sync_folder
-from pyprivface.onnx_wire import require_self_contained
+from pyprivface.models import graph, hub
+from pyprivface.models.backbone import Pixels, load_backbone, takes_packets
+from pyprivface.models.builder import item_shape
+from pyprivface.models.runtime import open_session
+from pyprivface.models.wire import require_self_contained
 from pyprivface.people import list_photos, load_people
 from pyprivface.profile import Profile
 from pyprivface.progress import track
 from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release
-from pyprivface.runtime import open_session
 from pyprivface.thresholds import Thresholds
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from pyprivface.batches import each_photo
 from pyprivface.errors import FormatError, InputError, MismatchError, PhotoError, SealError
 from pyprivface.gallery.gallery import Gallery
 from pyprivface.gallery.values import Expiry, clean_name, expiry_moment
 from pyprivface.intake import Intake, read_input
-from pyprivface.people import each_photo
 from pyprivface.progress import track
-from pyprivface.signature import Signature
+from pyprivface.sealing.signature import Signature
 
 _BATCH = 128  # files to a transaction: an interrupted run keeps what it has done
 

@@ -18,9 +18,9 @@ from pyprivface.gallery.replica import Replica
 from pyprivface.gallery.rows import NEVER, Rows
 from pyprivface.gallery.values import Expiry, Match, Person, clean_name, expiry_moment, source_digest
 from pyprivface.gallery.vault import Header, Vault
-from pyprivface.keys import Key
 from pyprivface.release import Release
-from pyprivface.signature import Signature
+from pyprivface.sealing.keys import Key
+from pyprivface.sealing.signature import Signature
 from pyprivface.thresholds import DEFAULT_RATE, check_rate
 
 MAX_CANDIDATES = 1000
@@ -118,6 +118,7 @@ class Gallery:
         """
         names = [clean_name(name) for name in ([names] if isinstance(names, str) else names)]
         vectors = self._vectors(_as_list(signatures))
+        self._opened().thresholds.require_informative(vectors)
         digests = [
             source_digest(s) for s in (map(np.ndarray.tobytes, vectors) if sources is None else sources)
         ]

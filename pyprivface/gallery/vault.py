@@ -25,7 +25,7 @@ from pyprivface.gallery.errors import DamagedGalleryError, GalleryError, WrongKe
 from pyprivface.gallery.rows import Rows
 from pyprivface.gallery.sqlite import SqliteStore
 from pyprivface.gallery.store import Store
-from pyprivface.keys import Key
+from pyprivface.sealing.keys import Key
 
 HEADER = 0
 VERSION = 1

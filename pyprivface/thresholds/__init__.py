@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyprivface.errors import FormatError, InputError
+from pyprivface.errors import FormatError, InputError, PoorSignatureError
 from pyprivface.thresholds.cohort import Cohort
 from pyprivface.thresholds.tail import Table, fit_tail
 
@@ -49,6 +49,11 @@ class Thresholds:
     def offsets(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         """(N, d) -> (N,): what each signature's scores lose for resembling many people. Never negative."""
         return self.cohort.offsets(vectors)
+
+    def require_informative(self, vectors: NDArray[np.float32]) -> None:
+        """Refuse signatures whose offset is so large that not even their own copy would match them."""
+        if (1 - 2 * self.offsets(vectors) < self.scores[0]).any():
+            raise PoorSignatureError("This signature says too little about anyone. Take a clearer photo.")
 
     def threshold(self, rate: float = DEFAULT_RATE, size: int = 1) -> float:
         """The score that a stranger reaches with chance `rate` in a search of `size` signatures."""

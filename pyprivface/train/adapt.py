@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
 from pyprivface.progress import track
 from pyprivface.train.augment import augment, mirror
@@ -15,7 +16,6 @@ from pyprivface.train.faces import Faces
 from pyprivface.train.graphs import halve, packet_graph, stored_weights
 from pyprivface.train.learner import Learner
 from pyprivface.train.noise import BlockDct
-from pyprivface.train.onnx_module import OnnxModule
 from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.stem import Stem
 

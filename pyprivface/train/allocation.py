@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyprivface import budget
 from pyprivface._native import MAX_SPAN, MIN_RANGE
-from pyprivface.calibration import Statistics
-from pyprivface.profile import Profile
+from pyprivface.profile import Profile, budget
+from pyprivface.profile.ranges import Statistics
 from pyprivface.train.errors import TrainingError
 from pyprivface.train.noise import BlockDct
 from pyprivface.train.recipe import Budget

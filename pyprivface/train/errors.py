@@ -9,7 +9,3 @@ class TrainingError(PrivFaceError):
 
 class RecipeError(TrainingError):
     """A recipe cannot be read, or contradicts itself."""
-
-
-class UnsupportedOperatorError(TrainingError):
-    """An ONNX graph uses something that has no differentiable counterpart here."""

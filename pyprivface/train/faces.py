@@ -15,14 +15,15 @@ from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from pyprivface import samples
+from pyprivface.batches import each_photo
 from pyprivface.capture import Detector
 from pyprivface.capture.photo import decode
 from pyprivface.errors import PhotoError
-from pyprivface.export import hub
 from pyprivface.files import write_atomic
-from pyprivface.home import cache_cipher
-from pyprivface.people import each_photo, list_photos
+from pyprivface.models import hub
+from pyprivface.people import list_photos
 from pyprivface.progress import track
+from pyprivface.sealing.home import cache_cipher
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.recipe import Data
 

@@ -9,7 +9,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-from pyprivface.export.builder import OPSET
+from pyprivface.models.builder import OPSET
 from pyprivface.profile import Profile
 from pyprivface.train.noise import NoiseLayer
 

@@ -21,7 +21,8 @@ from pydantic import (
     model_validator,
 )
 
-from pyprivface.export import Pixels, hub
+from pyprivface.export import Pixels
+from pyprivface.models import hub
 from pyprivface.train.errors import RecipeError
 
 

@@ -14,8 +14,9 @@ from filelock import FileLock, Timeout
 from torch import distributed
 
 from pyprivface import samples
-from pyprivface.export.backbone import load_backbone, takes_packets
 from pyprivface.files import StrPath, write_atomic
+from pyprivface.models.backbone import load_backbone, takes_packets
+from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
 from pyprivface.progress import track
 from pyprivface.train import plots
@@ -27,7 +28,6 @@ from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces
 from pyprivface.train.learner import Learner
 from pyprivface.train.loop import Loop
-from pyprivface.train.onnx_module import OnnxModule
 from pyprivface.train.recipe import Recipe
 from pyprivface.train.scratch import Recogniser
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyprivface.kernels.reference import RGB_TO_YCBCR
+from pyprivface.models.torch_operators import channels_last
 from pyprivface.train.networks import Residual
 from pyprivface.train.noise import BlockDct
-from pyprivface.train.onnx_operators import channels_last
 
 Samples = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 """Batches of standardized noisy coefficients, with the (N,3,112,112) crops that they came from."""

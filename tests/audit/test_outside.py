@@ -18,7 +18,7 @@ from pyprivface.audit import (
 from pyprivface.audit.ledger import Ledger
 from pyprivface.capture.photo import decode
 from pyprivface.cli import app
-from pyprivface.export.builder import Graph
+from pyprivface.models.builder import Graph
 from pyprivface.people import list_photos
 
 

@@ -17,8 +17,8 @@ from pyprivface import Profile, Release, samples
 from pyprivface.audit import AuditError, GateError, audit_features, audit_release
 from pyprivface.audit.leaks import learned
 from pyprivface.export import export_release
-from pyprivface.export.builder import Graph
 from pyprivface.export.linear_stem import linear_stem
+from pyprivface.models.builder import Graph
 from pyprivface.people import People
 
 

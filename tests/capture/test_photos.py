@@ -11,8 +11,8 @@ from PIL import Image
 from pyprivface import Capture, Encoder, Gallery, Key, samples
 from pyprivface.capture.photo import decode
 from pyprivface.errors import NoFaceError, SeveralFacesError, SmallFaceError, UnreadablePhotoError
-from pyprivface.export.backbone import load_backbone
-from pyprivface.export.graph import face_matcher
+from pyprivface.models.backbone import load_backbone
+from pyprivface.models.graph import face_matcher
 
 # The turn that each EXIF orientation undoes.
 STORED = {

@@ -11,11 +11,12 @@ import pytest
 
 from pyprivface import Capture, Encoder, Key, Packet, PrivFaceError, Profile, Release, samples
 from pyprivface.errors import ModelError
-from pyprivface.export import assemble, export_release, graph, publish
-from pyprivface.export.backbone import load_backbone
-from pyprivface.export.builder import Graph
+from pyprivface.export import assemble, export_release, publish
 from pyprivface.export.linear_stem import linear_stem
-from pyprivface.runtime import open_session
+from pyprivface.models import graph
+from pyprivface.models.backbone import load_backbone
+from pyprivface.models.builder import Graph
+from pyprivface.models.runtime import open_session
 
 
 @pytest.fixture

@@ -11,9 +11,10 @@ import numpy as np
 import pybind11
 import pytest
 
-from pyprivface import Encoder, Packet, Profile, _native, encoder, runtime
+from pyprivface import Encoder, Packet, Profile, _native, encoder
 from pyprivface.errors import DeviceError, InputError
 from pyprivface.kernels import cuda
+from pyprivface.models import runtime
 
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from PIL import Image
 
-from pyprivface.export.builder import Graph
+from pyprivface.models.builder import Graph
 from pyprivface.train import Recipe
 
 torch.set_num_threads(1)

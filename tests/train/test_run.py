@@ -13,9 +13,9 @@ from filelock import FileLock
 from safetensors.numpy import load_file
 
 from pyprivface import Profile
-from pyprivface.export import graph
-from pyprivface.export.backbone import load_backbone
-from pyprivface.runtime import open_session
+from pyprivface.models import graph
+from pyprivface.models.backbone import load_backbone
+from pyprivface.models.runtime import open_session
 from pyprivface.train import train
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces

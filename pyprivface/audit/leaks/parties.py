@@ -14,12 +14,12 @@ from pyprivface.audit.leaks.channel import Channel, Crops, mean_values
 from pyprivface.audit.leaks.linear import LinearDecoder, rebuild_from_signatures
 from pyprivface.audit.leaks.quality import as_pixels, psnr, ssim
 from pyprivface.audit.split import Indices, Split, by_label
-from pyprivface.calibration import batches
+from pyprivface.batches import batches
 from pyprivface.errors import MissingExtraError, needs_extra
+from pyprivface.models.runtime import open_session
 from pyprivface.people import People
 from pyprivface.profile import Profile
 from pyprivface.progress import track
-from pyprivface.runtime import open_session
 
 Decoder = Callable[[Crops, int], Crops]  # the crops, and the number of captures of each
 

@@ -17,7 +17,7 @@ from pyprivface.audit.finetune import Images, embed, fine_tune
 from pyprivface.audit.nfleak.resnet import pretrained
 from pyprivface.audit.split import Indices, Split, by_label
 from pyprivface.files import write_atomic
-from pyprivface.home import cache_cipher
+from pyprivface.sealing.home import cache_cipher
 
 Tensors = dict[str, torch.Tensor]
 

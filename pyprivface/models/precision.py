@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from pyprivface.runtime import onnxruntime
+from pyprivface.models.runtime import onnxruntime
 
 MIN_WEIGHTS = 4096  # smaller tensors are scales and offsets, which need their precision and save nothing
 

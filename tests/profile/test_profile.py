@@ -7,8 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyprivface import PrivFaceError, Profile, budget
+from pyprivface import PrivFaceError, Profile
 from pyprivface.kernels import block_dct
+from pyprivface.profile import budget
 
 
 def test_dctdp_at_the_papers_budget(crops):

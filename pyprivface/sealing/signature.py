@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyprivface import envelope
-from pyprivface.envelope import Kind
 from pyprivface.errors import FormatError, InputError
+from pyprivface.sealing import envelope
+from pyprivface.sealing.envelope import Kind
 
 if TYPE_CHECKING:
-    from pyprivface.keys import Key, PublicKey
+    from pyprivface.sealing.keys import Key, PublicKey
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from pyprivface import envelope
-from pyprivface.packet import Packet
-from pyprivface.signature import Signature
+from pyprivface.sealing import envelope
+from pyprivface.sealing.packet import Packet
+from pyprivface.sealing.signature import Signature
 
 if TYPE_CHECKING:
-    from pyprivface.keys import Key
+    from pyprivface.sealing.keys import Key
 
 
 def unseal_any(data: bytes, key: "Key", challenge: bytes = b"") -> Packet | Signature:

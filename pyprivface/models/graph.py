@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.calibration import batches
-from pyprivface.export.builder import Graph, item_shape
-from pyprivface.runtime import open_session
+from pyprivface.batches import batches
+from pyprivface.models.builder import Graph, item_shape
+from pyprivface.models.runtime import open_session
 
 
 def _unit(graph: Graph, x: str) -> str:

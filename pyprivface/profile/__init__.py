@@ -11,13 +11,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyprivface import _native, budget
-from pyprivface.calibration import Statistics
+from pyprivface import _native
 from pyprivface.errors import FormatError, InputError
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.kernels import LAYOUTS, as_crops, cuda, layout_shape, thread_count
+from pyprivface.profile import budget
+from pyprivface.profile.ranges import Statistics
 
-SHIPPED = Path(__file__).parent / "profiles"
+SHIPPED = Path(__file__).parent / "shipped"
 MAX_FILE_BYTES = 1 << 30
 _HEADER = struct.Struct("<8sIIQd")  # magic, version, layout, count, epsilon_total
 _SIZES = struct.Struct("<II")  # card, stem

@@ -1,23 +1,14 @@
 """Ranges of the DCT coefficients, from one streaming pass over crops."""
 
-from collections.abc import Iterable, Iterator
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.batches import batches
 from pyprivface.errors import InputError
-from pyprivface.kernels import as_crops, block_dct, layout_shape
-
-
-def batches(crops: Any, size: int) -> Iterator[NDArray[np.uint8]]:
-    """Crops in batches of at most `size`, from an array or from any iterable of crops or of batches."""
-    whole = hasattr(crops, "shape") or not isinstance(crops, Iterable)
-    for part in [crops] if whole else crops:
-        array = as_crops(part if whole or np.ndim(part) != 3 else [part])
-        for start in range(0, len(array), size):
-            yield array[start : start + size]
+from pyprivface.kernels import block_dct, layout_shape
 
 
 class Statistics:

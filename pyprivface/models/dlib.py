@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from pyprivface.errors import ModelError
-from pyprivface.export.builder import Graph, resampling
+from pyprivface.models.builder import Graph, resampling
 
 STAGES = ((32, 3), (64, 4), (128, 3), (256, 3), (256, 1))  # channels, residual pairs
 MEAN = np.array([122.782, 117.001, 104.298]).reshape(3, 1, 1)

@@ -7,8 +7,8 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from pyprivface.train.errors import UnsupportedOperatorError
-from pyprivface.train.onnx_operators import OPERATORS
+from pyprivface.errors import UnsupportedOperatorError
+from pyprivface.models.torch_operators import OPERATORS
 
 # Which inputs of an operator are learned weights. Other initializers are constants.
 WEIGHT_INPUTS = {

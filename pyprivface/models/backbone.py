@@ -9,11 +9,11 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper, version_converter
 
 from pyprivface.errors import InputError, ModelError
-from pyprivface.export import hub
-from pyprivface.export.builder import IR_VERSION, OPSET, Graph, item_shape, resampling
-from pyprivface.export.dlib import read_dlib
 from pyprivface.files import StrPath
-from pyprivface.runtime import open_session
+from pyprivface.models import hub
+from pyprivface.models.builder import IR_VERSION, OPSET, Graph, item_shape, resampling
+from pyprivface.models.dlib import read_dlib
+from pyprivface.models.runtime import open_session
 
 
 @dataclass(frozen=True, kw_only=True)

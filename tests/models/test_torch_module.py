@@ -8,11 +8,11 @@ from torch import nn
 from torch.nn import functional
 
 from pyprivface import samples
-from pyprivface.export.backbone import Pixels, load_backbone
-from pyprivface.export.builder import Graph
-from pyprivface.runtime import open_session
+from pyprivface.errors import UnsupportedOperatorError
+from pyprivface.models.backbone import Pixels, load_backbone
+from pyprivface.models.builder import Graph
+from pyprivface.models.runtime import open_session
 from pyprivface.train import OnnxModule
-from pyprivface.train.errors import UnsupportedOperatorError
 from pyprivface.train.networks import build_network
 
 CROPS = np.random.default_rng(0).uniform(0, 255, (3, 3, 112, 112)).astype(np.float32)

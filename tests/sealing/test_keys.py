@@ -2,7 +2,7 @@ import nacl.public
 import pytest
 
 from pyprivface import Key, PublicKey
-from pyprivface.keys import KeyFileError
+from pyprivface.sealing.keys import KeyFileError
 
 # RFC 7748, section 6.1
 ALICE = bytes.fromhex("77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a")

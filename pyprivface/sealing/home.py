@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nacl.secret import Aead
 
-from pyprivface.keys import Key, KeyFileError
+from pyprivface.sealing.keys import Key, KeyFileError
 
 
 def own_folder(variable: str, default: str) -> Path:

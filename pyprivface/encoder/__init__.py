@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from pyprivface.errors import InputError, MismatchError
 from pyprivface.kernels import cuda
-from pyprivface.packet import Packet
+from pyprivface.models.runtime import open_session
 from pyprivface.release import ENCODER, Release
-from pyprivface.runtime import open_session
-from pyprivface.signature import Signature
+from pyprivface.sealing.packet import Packet
+from pyprivface.sealing.signature import Signature
 
 
 class Encoder:

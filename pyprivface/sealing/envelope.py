@@ -11,7 +11,7 @@ from pyprivface import _native
 from pyprivface.errors import InputError, SealError
 
 if TYPE_CHECKING:
-    from pyprivface.keys import Key, PublicKey
+    from pyprivface.sealing.keys import Key, PublicKey
 
 MAX_SEALED_BYTES = 1 << 22  # the largest packet has 2.4 MB
 
@@ -29,7 +29,7 @@ def _as_bytes(data: object, name: str) -> bytes:
 
 
 def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: "PublicKey", challenge: bytes) -> bytes:
-    from pyprivface.keys import PublicKey
+    from pyprivface.sealing.keys import PublicKey
 
     if not isinstance(public, PublicKey):
         raise InputError(f"Seal to the matcher's public key (key.public), not to a {type(public).__name__}.")
@@ -42,7 +42,7 @@ def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: "PublicKey", ch
 
 def unseal(data: bytes, key: "Key", challenge: bytes) -> tuple[Kind, bytes, bytes]:
     """-> kind, fingerprint, payload."""
-    from pyprivface.keys import Key
+    from pyprivface.sealing.keys import Key
 
     if not isinstance(key, Key):
         raise InputError(f"Unsealing needs the matcher's secret Key, not a {type(key).__name__}.")
