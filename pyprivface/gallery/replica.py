@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface import progress
+from pyprivface.gallery.clock import now
 from pyprivface.gallery.errors import GalleryError, WrongEncoderError
 from pyprivface.gallery.index import Chunk, Index
 from pyprivface.gallery.rows import Rows
@@ -23,10 +23,6 @@ from pyprivface.release import Release
 # Large enough that decryption runs at full speed, small enough that an erasure rewrites little.
 CHUNK_BYTES = 1 << 20
 _IN_FLIGHT = 32  # chunks that are read ahead of the threads that decrypt them
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Change:

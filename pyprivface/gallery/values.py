@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pyprivface.errors import InputError
-from pyprivface.gallery.replica import now
+from pyprivface.gallery.clock import now
 
 MAX_NAME = 1000
 _LAST_MOMENT = 253_402_000_000_000  # in the year 9999

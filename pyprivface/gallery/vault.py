@@ -8,7 +8,6 @@ behind the header's back is noticed or ignored.
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import secrets
@@ -44,8 +43,8 @@ class Cipher:
     def __init__(self, key: Key) -> None:
         if not isinstance(key, Key):
             raise GalleryError("A gallery needs a Key: Key.load(path), or Key.generate() at first.")
-        self._secret = hashlib.blake2b(b"gallery", key=key.storage_secret, digest_size=32).digest()
-        self.id = hashlib.blake2b(b"key id", key=key.storage_secret, digest_size=16).digest()
+        self._secret = key.derive(b"gallery", secret="storage")
+        self.id = key.derive(b"key id", secret="storage", size=16)
 
     def encrypt(self, number: int, data: bytes) -> bytes:
         nonce = os.urandom(24)

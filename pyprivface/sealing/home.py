@@ -1,6 +1,5 @@
 """This user's own folders, and the key there that encrypts what audits and training leave on disk."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -27,5 +26,5 @@ def default_key() -> Key:
 
 def cache_cipher() -> tuple[Aead, str]:
     """For caches of crops and features, and a tag for their names: under another key they are made anew."""
-    derived = hashlib.blake2b(b"cache", key=default_key().sealing_secret, digest_size=36).digest()
+    derived = default_key().derive(b"cache", secret="sealing", size=36)
     return Aead(derived[:32]), derived[32:].hex()

@@ -6,12 +6,14 @@ then their CRC-32 (big-endian), so that a mistyped key is an error rather than a
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import tempfile
 import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from nacl.bindings import crypto_scalarmult_base
 
@@ -73,6 +75,11 @@ class Key:
     @classmethod
     def generate(cls) -> Key:
         return cls(os.urandom(_SIZE), os.urandom(_SIZE))
+
+    def derive(self, purpose: bytes, *, secret: Literal["sealing", "storage"], size: int = 32) -> bytes:
+        """Bytes for one purpose, which tell nothing of the secret or of another purpose's: keyed BLAKE2b."""
+        root = {"sealing": self.sealing_secret, "storage": self.storage_secret}[secret]
+        return hashlib.blake2b(purpose, key=root, digest_size=size).digest()
 
     def rotated(self) -> Key:
         """A key with the same public key and a fresh storage secret, for `Gallery.rotate`."""

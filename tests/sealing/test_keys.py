@@ -1,5 +1,6 @@
 import nacl.public
 import pytest
+from nacl.bindings import crypto_generichash_blake2b_salt_personal
 
 from pyprivface import Key, PublicKey
 from pyprivface.sealing.keys import KeyFileError
@@ -71,3 +72,11 @@ def test_a_rotated_key_still_opens_what_clients_sealed():
 def test_printing_a_key_shows_no_secret():
     key = Key(b"S" * 32, b"T" * 32)
     assert "SSSS" not in repr(key) and "TTTT" not in repr(key)
+
+
+def test_derived_bytes_are_libsodiums_keyed_blake2b_of_the_purpose():
+    key = Key(ALICE, bytes(range(32)))
+    sealing = crypto_generichash_blake2b_salt_personal(b"ledger", key=ALICE)
+    storage = crypto_generichash_blake2b_salt_personal(b"key id", 16, key=bytes(range(32)))
+    assert key.derive(b"ledger", secret="sealing") == sealing
+    assert key.derive(b"key id", secret="storage", size=16) == storage
