@@ -9,13 +9,12 @@ from pyprivface import Profile, samples
 from pyprivface.audit.leaks.linear import linear_psnr
 from pyprivface.audit.leaks.parties import stem_decoder
 from pyprivface.audit.leaks.quality import psnr
-from pyprivface.batches import batches
+from pyprivface.batches import map_batches
 from pyprivface.evaluate import Pairs, pair_accuracy, pair_scores
 from pyprivface.export.assemble import choose_stem, run
 from pyprivface.models import graph
 from pyprivface.models.backbone import load_backbone
 from pyprivface.models.runtime import open_session
-from pyprivface.progress import track
 from pyprivface.train.faces import Faces
 from pyprivface.train.recipe import Data
 
@@ -48,11 +47,8 @@ class Benchmark:
         return self._crops("cfp-train", "lfw-train")
 
     def _accuracy(self, model, prepare) -> float:
-        session, parts = (
-            open_session(model),
-            track(batches(self.test, 4), "Encoding", -(-len(self.test) // 4)),
-        )
-        vectors = np.concatenate([run(session, prepare(part)) for part in parts])
+        session = open_session(model)
+        vectors = map_batches(lambda batch: run(session, prepare(batch)), self.test, 4, "Encoding")
         scores = pair_scores(vectors, self.pairs.first, self.pairs.second)
         return round(100 * pair_accuracy(scores, self.pairs.same, self.pairs.folds), 2)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyprivface.errors import PhotoError
 from pyprivface.kernels import as_crops, thread_count
+from pyprivface.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,6 +35,13 @@ def batches(crops: Any, size: int) -> Iterator[NDArray[np.uint8]]:
         array = as_crops(part if whole or np.ndim(part) != 3 else [part])
         for start in range(0, len(array), size):
             yield array[start : start + size]
+
+
+def map_batches(work: Callable[[Any], Any], crops: Any, size: int, label: str = "") -> NDArray[Any]:
+    """work(batch) for the crops in batches, joined. With a label it shows its progress."""
+    parts = batches(crops, size)
+    shown = track(parts, label, batch_count(len(crops), size)) if label else parts
+    return np.concatenate([work(part) for part in shown])
 
 
 def threads_for_each(photos: int) -> int:

@@ -13,8 +13,12 @@ constexpr int kChannels = 189;      // plane * 63 + 8 u + v - 1
 
 enum class Layout : uint32_t { kCompact = 0, kDctdp = 1 };
 
+PRIVFACE_INLINE constexpr int blocks_along(Layout layout) {
+  return layout == Layout::kCompact ? kBlocks : kSide;
+}
+
 PRIVFACE_INLINE constexpr size_t coefficient_count(Layout layout) {
-  return kChannels * (layout == Layout::kCompact ? kBlocks * kBlocks : kPixels);
+  return kChannels * blocks_along(layout) * blocks_along(layout);
 }
 
 // One plane of full-range JPEG YCbCr, less 128. Working from differences keeps grey's chroma exactly 0.

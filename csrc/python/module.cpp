@@ -29,11 +29,10 @@ py::array_t<uint32_t> random_array(const NoiseKey& key, uint64_t face, size_t co
 
 namespace {
 
-py::array_t<float> block_dct(const Crops& crops, bool dctdp, size_t threads) {
-  const py::ssize_t faces = face_count(crops), side = dctdp ? kSide : kBlocks;
-  return filled<float>({faces, kChannels, side, side}, [&](float* out) {
-    cpu::transform(dctdp ? Layout::kDctdp : Layout::kCompact, crops.data(), faces, threads, out);
-  });
+py::array_t<float> block_dct(const Crops& crops, Layout layout, size_t threads) {
+  const py::ssize_t faces = face_count(crops), side = blocks_along(layout);
+  return filled<float>({faces, kChannels, side, side},
+                       [&](float* out) { cpu::transform(layout, crops.data(), faces, threads, out); });
 }
 
 std::optional<Crops> align_array(const Crops& image, const std::array<float, 10>& landmarks) {
@@ -54,6 +53,7 @@ void bind_kernels(py::module_& module) {
       .def("protect", [](const Mechanism& mechanism, const Crops& crops, size_t threads) {
         return protect_array(mechanism, FreshKey(), crops, threads);
       });
+  py::enum_<Layout>(module, "Layout").value("COMPACT", Layout::kCompact).value("DCTDP", Layout::kDctdp);
   module.def("block_dct", block_dct);
   module.def("random_words", [](size_t count) { return random_array(FreshKey(), 0, count); });
   module.def("built_targets", [] {

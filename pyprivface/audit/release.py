@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pyprivface.audit.cohort import Photos
 from pyprivface.audit.errors import AuditError
 from pyprivface.audit.evidence import Artifact, Features
@@ -19,11 +17,9 @@ from pyprivface.audit.report import Report
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
 from pyprivface.audit.white_box import onnx_tuner
-from pyprivface.batches import batches
 from pyprivface.encoder import Encoder
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.people import People
-from pyprivface.progress import track
 from pyprivface.release import ENCODER, Release
 
 
@@ -59,8 +55,7 @@ def audit_release(
 
     def encode(crops: Crops) -> Features:
         assert encoder is not None
-        parts = track(batches(crops, 8), "Encoding", -(-len(crops) // 8))
-        return np.concatenate([encoder.encode_values(profile.protect(part)) for part in parts])
+        return encoder.encode_crops(crops, label="Encoding")
 
     def signatures_of(rows: Indices) -> Features:
         return encode(people.crops[rows]) if signatures is None else signatures[rows]
@@ -73,7 +68,7 @@ def audit_release(
     )
     report = review.run(artifact, "release", (release.fingerprint + profile.fingerprint).hex())
 
-    lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout == "dctdp" else 40)
+    lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout.upsampled else 40)
     if lineup is None:
         return replace(report, data=report.data | {"leaks": {"missing": "it needs at least four people"}})
     leaks, rebuilt = attack_parties(

@@ -44,7 +44,8 @@ def evaluate(
     model = None
     with needs_extra("export"):  # before the long part
         if backbone:
-            from pyprivface.models.backbone import Pixels, load_backbone
+            from pyprivface.models.backbone import load_backbone
+            from pyprivface.models.images import Pixels
 
             model = load_backbone(backbone, Pixels(bgr=bgr, mean=numbers(mean), std=numbers(std), size=size))
         if plots:

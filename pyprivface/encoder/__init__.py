@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.batches import map_batches
 from pyprivface.errors import InputError, MismatchError
 from pyprivface.kernels import cuda
 from pyprivface.models.runtime import open_session
@@ -25,7 +26,7 @@ class Encoder:
         self._gpu = cuda.device_index(device)
         self._sessions: dict[int, Any] = {}
         # Faces in one run: few enough for a CPU's cache, or for a GPU's memory.
-        self._batch = (4 if self._gpu is None else 256) // (4 if release.profile.layout == "dctdp" else 1)
+        self._batch = (4 if self._gpu is None else 256) // (4 if release.profile.layout.upsampled else 1)
         self._session()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,6 +58,11 @@ class Encoder:
         for at in range(0, len(values), self._batch):
             vectors[at : at + self._batch] = self._run(values[at : at + self._batch])
         return vectors
+
+    def encode_crops(self, crops: NDArray[np.uint8], *, label: str = "") -> NDArray[np.float32]:
+        """(N, 112, 112, 3) -> (N, dimension), each crop through a fresh packet. A label shows progress."""
+        protect = self.release.profile.protect
+        return map_batches(lambda batch: self.encode_values(protect(batch)), crops, self._batch, label)
 
     def _values(self, packet: Packet) -> Any:
         if not isinstance(packet, Packet):

@@ -16,7 +16,6 @@ from pyprivface.errors import InputError, PhotoError, needs_extra
 from pyprivface.evaluate.metrics import Floats, pair_accuracy, pair_scores, roc, tar_at_far
 from pyprivface.evaluate.open_set import OpenSet, most_people, open_set
 from pyprivface.evaluate.pairs import Pairs
-from pyprivface.models.runtime import open_session
 from pyprivface.progress import track
 from pyprivface.release import Release
 from pyprivface.sealing.keys import Key
@@ -42,12 +41,13 @@ def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backb
         raise InputError(f"Ask for 1 to {MAX_DRAWS} draws of the noise, not {draws}.")
     capture, encoder = Capture(release), Encoder(release)
     protected = np.full((draws, len(paths), release.dimension), np.nan, np.float32)
-    session, plain = None, None
+    matcher, plain = None, None
     if backbone is not None:
         with needs_extra("export"):
-            from pyprivface.models.graph import unprotected
-        session = open_session(unprotected(backbone))
-        plain = np.full((len(paths), session.get_outputs()[0].shape[1]), np.nan, np.float32)
+            from pyprivface.models.builder import item_shape
+            from pyprivface.models.graph import face_matcher
+        matcher = face_matcher(backbone, mirror=True)
+        plain = np.full((len(paths), *item_shape(backbone.graph.output[0])), np.nan, np.float32)
     unusable = []
     results = enumerate(
         track(each_photo(lambda path: capture.crop(path, "central"), paths), "Encoding", len(paths))
@@ -57,11 +57,9 @@ def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backb
         if found := {row: crop for row, crop in batch if not isinstance(crop, PhotoError)}:
             rows, crops = list(found), np.stack(list(found.values()))
             for draw in protected:
-                draw[rows] = encoder.encode_values(release.profile.protect(crops))
-            if session and plain is not None:
-                plain[rows] = session.run(
-                    None, {"crop": crops.transpose(0, 3, 1, 2).astype(np.float32, "C")}
-                )[0]
+                draw[rows] = encoder.encode_crops(crops)
+            if matcher and plain is not None:
+                plain[rows] = matcher(crops)
     if len(unusable) == len(paths):
         raise InputError(f"No photo can be used. The first, {unusable[0][0]}: {unusable[0][1]}")
     return Encoded(list(protected), plain, unusable)
@@ -101,7 +99,7 @@ class Evaluation:
 def evaluate(
     pairs: Pairs, release: Release, *, draws: int = 1, backbone: Any = None, rate: float = DEFAULT_RATE
 ) -> Evaluation:
-    """`backbone`, from export.backbone.load_backbone, adds its figures without protection."""
+    """`backbone`, from models.backbone.load_backbone, adds its figures without protection."""
     check_rate(rate)
     encoded = encode_photos(pairs.paths, release, draws, backbone)
     profile, most = release.profile, most_people(pairs.labels)

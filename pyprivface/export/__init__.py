@@ -4,6 +4,6 @@ from pyprivface.errors import needs_extra
 
 with needs_extra("export"):
     from pyprivface.export.publish import Exported, export_release
-    from pyprivface.models.backbone import Pixels
+    from pyprivface.models.images import Pixels
 
 __all__ = ["Exported", "Pixels", "export_release"]

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.batches import batches
+from pyprivface.batches import batches, spread_evenly
 from pyprivface.errors import ModelError
 from pyprivface.export import checks
 from pyprivface.export.linear_stem import linear_stem
@@ -19,7 +19,7 @@ from pyprivface.models.runtime import open_session
 from pyprivface.models.wire import require_self_contained
 from pyprivface.profile import Profile
 
-CALIBRATION_CROPS = 256
+QUANTIZING_CROPS = 256
 
 
 def run(session: Any, batch: NDArray[Any]) -> NDArray[np.float32]:
@@ -70,7 +70,7 @@ def assemble(
         return _unit(np.sum([_unit(back(view)) for view in views], axis=0))
 
     if precision == "int8":
-        sample = crops[:: -(-len(crops) // CALIBRATION_CROPS)]
+        sample = spread_evenly(crops, at_most=QUANTIZING_CROPS)
         backbone = quantize(backbone, (front(profile.protect(batch)) for batch in batches(sample, 4)))
     model = graph.encoder(stem, backbone, mirror=mirror)
     if precision != "fp32":

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.batches import batches
-from pyprivface.kernels import layout_shape
+from pyprivface.batches import map_batches, spread_evenly
+from pyprivface.kernels import Layout
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
 from pyprivface.models.builder import Graph
 from pyprivface.models.runtime import open_session
@@ -14,7 +14,7 @@ from pyprivface.profile import Profile
 MAX_CROPS = 256
 
 
-def _bases(layout: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _bases(layout: Layout) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Along one axis: coefficients -> components, and components -> pixels. The first 14 are the coarsest.
 
     Least squares acts on each pair of components alone. In `dctdp` a row's range, and so its noise, grows
@@ -22,7 +22,7 @@ def _bases(layout: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     normal matrix and that of the DC rows, whose product is what the layout drops.
     """
     matrix = axis_matrix(layout)
-    if layout == "compact":
+    if not layout.upsampled:
         return np.eye(112), matrix.T
     power = (matrix**2).sum(axis=1)
     weighted = matrix.T * np.where(power > 1e-20, 1 / np.maximum(power, 1e-20), 0)
@@ -33,7 +33,7 @@ def _bases(layout: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 def _components(graph: Graph, profile: Profile, analysis: NDArray[np.float64]) -> str:
     """Packet values -> (N, 3, 112, 112)."""
-    channels, blocks, _ = layout_shape(profile.layout)
+    channels, blocks, _ = profile.layout.shape
     x = graph.Cast(graph.input("packet", np.int8, profile.shape), to=onnx.TensorProto.FLOAT)
     x = graph.Add(graph.Mul(x, profile.grid[0]), profile.grid[1])
     if profile.kept is not None:
@@ -51,8 +51,8 @@ def linear_stem(profile: Profile, crops: NDArray[np.uint8]) -> onnx.ModelProto:
     graph = Graph()
     x = _components(graph, profile, analysis)
     session = open_session(graph.model(x, "components", (3, 112, 112)))
-    crops = crops[:: -(-len(crops) // MAX_CROPS)]
-    noisy = np.concatenate([session.run(None, {"packet": profile.protect(b)})[0] for b in batches(crops, 4)])
+    crops = spread_evenly(crops, at_most=MAX_CROPS)
+    noisy = map_batches(lambda batch: session.run(None, {"packet": profile.protect(batch)})[0], crops, 4)
     to_components = np.linalg.inv(synthesis)
     clean = to_components @ (crops @ RGB_TO_YCBCR.T).transpose(0, 3, 1, 2) @ to_components.T
     gain = (noisy * clean).mean(0) / np.maximum((noisy**2).mean(0), 1e-12)

@@ -9,24 +9,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pyprivface.audit import audit_release
-from pyprivface.batches import batches
 from pyprivface.capture import Detector
+from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError
 from pyprivface.export import checks
-from pyprivface.export.assemble import assemble, choose_stem, run
+from pyprivface.export.assemble import assemble, choose_stem
 from pyprivface.files import StrPath, sync_folder
 from pyprivface.models import graph, hub
-from pyprivface.models.backbone import Pixels, load_backbone, takes_packets
+from pyprivface.models.backbone import load_backbone, takes_packets
 from pyprivface.models.builder import item_shape
-from pyprivface.models.runtime import open_session
+from pyprivface.models.images import Pixels
 from pyprivface.models.wire import require_self_contained
 from pyprivface.people import list_photos, load_people
 from pyprivface.profile import Profile
-from pyprivface.progress import track
 from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release
 from pyprivface.thresholds import Thresholds
 
@@ -50,11 +46,6 @@ def _draft(out: Path) -> Iterator[Path]:
         sync_folder(out.parent)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _signatures(session: Any, profile: Profile, crops: NDArray[np.uint8]) -> NDArray[np.float32]:
-    parts = track(batches(crops, 4), "Setting thresholds", -(-len(crops) // 4))
-    return np.concatenate([run(session, profile.protect(part)) for part in parts])
 
 
 def _describe(profile: Profile) -> dict[str, Any]:
@@ -100,20 +91,25 @@ def export_release(
 
     stem = choose_stem(profile, model, people.crops)
     files[ENCODER] = assemble(profile, stem, model, people.crops, precision=precision, mirror=mirror)
-    vectors = _signatures(open_session(files[ENCODER]), profile, people.crops)
-    equal_error = checks.require_distinct(vectors, people.labels)
-    files[THRESHOLDS] = Thresholds.fit(vectors, people.labels).to_bytes()
     facts = {
         "profile": _describe(profile),
         "backbone": {"file": source.name, "sha256": hashlib.sha256(source.read_bytes()).hexdigest()},
         "dimension": item_shape(model.graph.output[0])[0],
         "precision": precision,
         "mirror": mirror and not takes_packets(model),
-        "calibration": {"people": len(people.names), "photos": len(vectors), "equal_error_rate": equal_error},
     }
     matcher = None if takes_packets(model) else graph.face_matcher(model)
 
     with _draft(target) as folder:
+        encoder = Encoder(Release.write(folder, files, facts))
+        vectors = encoder.encode_crops(people.crops, label="Setting thresholds")
+        equal_error = checks.require_distinct(vectors, people.labels)
+        files[THRESHOLDS] = Thresholds.fit(vectors, people.labels).to_bytes()
+        facts["calibration"] = {
+            "people": len(people.names),
+            "photos": len(vectors),
+            "equal_error_rate": equal_error,
+        }
         draft = Release.write(folder, files, facts)
         report = audit_release(
             draft,

@@ -9,21 +9,23 @@ from numpy.typing import NDArray
 from pyprivface import _native
 from pyprivface._native import active_target, built_targets, force_target, random_words
 from pyprivface.errors import InputError
+from pyprivface.kernels.layout import Layout
 from pyprivface.kernels.threads import thread_count
 
-__all__ = ["active_target", "block_dct", "built_targets", "force_target", "random_words", "thread_count"]
+__all__ = [
+    "Layout",
+    "active_target",
+    "block_dct",
+    "built_targets",
+    "force_target",
+    "random_words",
+    "thread_count",
+]
 
 CROP_SHAPE = (112, 112, 3)
-LAYOUTS = {"compact": (189, 14, 14), "dctdp": (189, 112, 112)}
 
 if forced := os.environ.get("PYPRIVFACE_TARGET"):
     force_target(forced)
-
-
-def layout_shape(layout: str) -> tuple[int, int, int]:
-    if layout not in LAYOUTS:
-        raise InputError(f"There is no layout {layout!r}. Choose 'compact' or 'dctdp'.")
-    return LAYOUTS[layout]
 
 
 def as_crops(crops: Any) -> NDArray[np.uint8]:
@@ -41,5 +43,4 @@ def as_crops(crops: Any) -> NDArray[np.uint8]:
 
 def block_dct(crops: Any, *, layout: str = "compact", threads: int | None = None) -> NDArray[np.float32]:
     """(N, 112, 112, 3) uint8 -> (N, 189, H, W) DCT coefficients. There is no noise: this protects nothing."""
-    layout_shape(layout)
-    return _native.block_dct(as_crops(crops), layout == "dctdp", thread_count(threads))
+    return _native.block_dct(as_crops(crops), Layout(layout).native, thread_count(threads))

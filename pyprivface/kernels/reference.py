@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pyprivface.kernels import layout_shape
+from pyprivface.kernels import Layout
 
 if TYPE_CHECKING:
     from pyprivface.profile import Profile
@@ -17,7 +17,7 @@ RGB_TO_YCBCR = np.array(
 
 def axis_matrix(layout: str) -> NDArray[np.float64]:
     """Upsampling and DCT along one axis: (8 * blocks, 112). Row u * blocks + b is frequency u of block b."""
-    blocks = layout_shape(layout)[1]
+    blocks = Layout(layout).side
     upsample = np.maximum(0, 1 - abs(np.linspace(0, 111, 8 * blocks)[:, None] - np.arange(112)))
     dct = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
     dct[0] /= np.sqrt(2)
@@ -26,7 +26,7 @@ def axis_matrix(layout: str) -> NDArray[np.float64]:
 
 def block_dct(crops: NDArray[np.uint8], *, layout: str = "compact") -> NDArray[np.float64]:
     """(N, 112, 112, 3) -> (N, 189, H, W)."""
-    matrix, blocks = axis_matrix(layout), layout_shape(layout)[1]
+    matrix, blocks = axis_matrix(layout), Layout(layout).side
     planes = (crops @ RGB_TO_YCBCR.T - [128, 0, 0]).transpose(0, 3, 1, 2)
     spectrum = (matrix @ planes @ matrix.T).reshape(-1, 3, 8, blocks, 8, blocks).swapaxes(3, 4)
     return spectrum.reshape(-1, 3, 64, blocks, blocks)[:, :, 1:].reshape(-1, 189, blocks, blocks)

@@ -1,6 +1,5 @@
 """Any face backbone as one graph: "crop" (N, 3, 112, 112), RGB from 0 to 255 -> "embedding" (N, d)."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,30 +7,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper, version_converter
 
-from pyprivface.errors import InputError, ModelError
+from pyprivface.errors import ModelError
 from pyprivface.files import StrPath
 from pyprivface.models import hub
 from pyprivface.models.builder import IR_VERSION, OPSET, Graph, item_shape, resampling
 from pyprivface.models.dlib import read_dlib
+from pyprivface.models.images import ImageInput, Pixels
 from pyprivface.models.runtime import open_session
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pixels:
-    """How a backbone wants its input: (pixel - mean) / std, for pixels from 0 to 255, in its channel order.
-
-    Size, axis order and number type are read from the graph; `size` is for a graph that leaves it open.
-    """
-
-    bgr: bool = False
-    mean: float | tuple[float, ...] = 0.0
-    std: float | tuple[float, ...] = 1.0
-    size: int = 112
-
-    def __post_init__(self) -> None:
-        usable = all(np.size(v) in (1, 3) and np.isfinite(v).all() for v in (self.mean, self.std))
-        if not (usable and np.all(self.std) and 8 <= self.size <= 1024):
-            raise InputError("mean and std are one number or three, std is not 0, and size is 8 to 1024.")
 
 
 def takes_packets(model: onnx.ModelProto) -> bool:
@@ -79,29 +61,20 @@ def _free_batch(model: onnx.ModelProto) -> None:
 def _adapt(model: onnx.ModelProto, pixels: Pixels) -> onnx.ModelProto:
     """Put resizing, channel order, scaling and axis order before the backbone."""
     shape, kind = item_shape(model.graph.input[0]), model.graph.input[0].type.tensor_type.elem_type
-    if len(shape) != 3 or not {shape[0], shape[2]} & {1, 3}:
+    wanted = ImageInput.of(shape)
+    if wanted is None:
         raise ModelError(
             f"This graph's input has the shape {shape} for each item. A backbone takes an image."
         )
-    channels_last = shape[0] not in (1, 3)
-    channels, *sides = np.roll(shape, channels_last)
-    height, width = (int(side) or pixels.size for side in sides)
+    height, width = (side or pixels.size for side in wanted.sides)
 
     graph = Graph()
-    x = graph.input("crop", np.float32, (3, 112, 112))
-    if channels == 1:
-        x = graph.Conv(x, np.reshape([0.299, 0.587, 0.114], (1, 3, 1, 1)))
-    elif pixels.bgr:
-        x = graph.Gather(x, [2, 1, 0], axis=1)
+    x = wanted.colours(graph, graph.input("crop", np.float32, (3, 112, 112)), pixels)
     if (height, width) != (112, 112):  # a narrower input sees the middle, as 112x96 backbones expect
         pitch = 112 / max(height, width)
         rows, columns = (resampling(55.5 + (np.arange(n) - (n - 1) / 2) * pitch) for n in (height, width))
         x = graph.MatMul(rows, graph.MatMul(x, columns.T))
-    if (pixels.mean, pixels.std) != (0, 1):
-        mean, std = (np.array(v, np.float32).reshape(-1, 1, 1) for v in (pixels.mean, pixels.std))
-        x = graph.Div(graph.Sub(x, mean), std)
-    if channels_last:
-        x = graph.Transpose(x, perm=[0, 2, 3, 1])
+    x = wanted.scaled(graph, x, pixels)
     if kind != onnx.TensorProto.FLOAT:
         x = graph.Cast(graph.Clip(x, 0.0, 255.0) if kind == onnx.TensorProto.UINT8 else x, to=kind)
     x = graph.Cast(graph.Flatten(graph.call(model, x)), to=onnx.TensorProto.FLOAT)

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from pyprivface.batches import batches
+from pyprivface.batches import map_batches
 from pyprivface.models.builder import Graph, item_shape
 from pyprivface.models.runtime import open_session
 
@@ -42,12 +42,13 @@ def unprotected(backbone: onnx.ModelProto, mirror: bool = True) -> onnx.ModelPro
     return _signature(graph, graph.input("crop", np.float32, (3, 112, 112)), backbone, mirror)
 
 
-def face_matcher(backbone: onnx.ModelProto) -> Callable[[NDArray[np.uint8]], NDArray[np.float32]]:
-    """(N, 112, 112, 3) crops -> unit embeddings, with no protection and no mirror."""
-    session = open_session(unprotected(backbone, mirror=False))
+def face_matcher(
+    backbone: onnx.ModelProto, *, mirror: bool = False
+) -> Callable[[NDArray[np.uint8]], NDArray[np.float32]]:
+    """(N, 112, 112, 3) crops -> unit embeddings, with no protection."""
+    session = open_session(unprotected(backbone, mirror))
 
-    def embed(crops: NDArray[np.uint8]) -> NDArray[np.float32]:
-        feeds = ({"crop": batch.transpose(0, 3, 1, 2).astype(np.float32)} for batch in batches(crops, 8))
-        return np.concatenate([session.run(None, feed)[0] for feed in feeds])
+    def embed(batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return session.run(None, {"crop": batch.transpose(0, 3, 1, 2).astype(np.float32, "C")})[0]
 
-    return embed
+    return lambda crops: map_batches(embed, crops, 8)

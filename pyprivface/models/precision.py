@@ -25,6 +25,14 @@ def _to_int8(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np
     return np.rint(weights / scale).astype(np.int8), scale
 
 
+def store_in_fp16(graph: onnx.GraphProto, tensor: onnx.TensorProto, suffix: str) -> None:
+    """In place, if it is float32 and within range. The stored tensor's name ends in `suffix`."""
+    weights, name = numpy_helper.to_array(tensor), tensor.name
+    if weights.dtype == np.float32 and abs(weights).max() < np.finfo(np.float16).max:
+        graph.node.insert(0, helper.make_node("Cast", [name + suffix], [name], to=tensor.data_type))
+        tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), name + suffix))
+
+
 def store_weights(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
     """Store large float tensors as fp16 or int8. A runtime widens them once, as it loads the graph."""
     result = onnx.ModelProto()
@@ -46,14 +54,11 @@ def store_weights(model: onnx.ModelProto, precision: str) -> onnx.ModelProto:
                 helper.make_node("Mul", [f"{name}/steps", f"{name}/scale"], [f"{name}/wide"]),
                 helper.make_node("Cast", [f"{name}/wide"], [name], to=tensor.data_type),
             ]
-        elif weights.dtype == np.float32 and name in factors and abs(weights).max() < 6e4:
-            nodes = [helper.make_node("Cast", [f"{name}/stored"], [name], to=tensor.data_type)]
-            stored = weights.astype(np.float16)
-        else:
-            continue
-        tensor.CopyFrom(numpy_helper.from_array(stored, f"{name}/stored"))
-        for node in reversed(nodes):
-            graph.node.insert(0, node)
+            tensor.CopyFrom(numpy_helper.from_array(stored, f"{name}/stored"))
+            for node in reversed(nodes):
+                graph.node.insert(0, node)
+        elif name in factors:
+            store_in_fp16(graph, tensor, "/stored")
     return result
 
 

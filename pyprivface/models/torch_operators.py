@@ -42,7 +42,7 @@ def _padded(
     """Pad by hand what PyTorch's symmetric `padding` cannot; return the window's arguments."""
     if auto_pad.startswith("SAME"):
         sizes = zip(x.shape[2:], kernel, strides, dilations, strict=True)
-        totals = [max((-(-n // s) - 1) * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in sizes]
+        totals = [max((math.ceil(n / s) - 1) * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in sizes]
         starts = [(total + (auto_pad == "SAME_LOWER")) // 2 for total in totals]
         pads = starts + [total - start for total, start in zip(totals, starts, strict=True)]
     if pads[:2] != pads[2:]:

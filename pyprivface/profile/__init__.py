@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyprivface import _native
 from pyprivface.errors import FormatError, InputError
 from pyprivface.files import StrPath, write_atomic
-from pyprivface.kernels import LAYOUTS, as_crops, cuda, layout_shape, thread_count
+from pyprivface.kernels import Layout, as_crops, cuda, thread_count
 from pyprivface.profile import budget
 from pyprivface.profile.ranges import Statistics
 
@@ -32,7 +32,7 @@ class Profile:
     `stem` is an ONNX graph from packet values to an RGB crop. `card` says how the profile was made.
     """
 
-    layout: str
+    layout: Layout  # or its name
     kept: Any = None
     low: NDArray[np.float32]
     high: NDArray[np.float32]
@@ -44,8 +44,8 @@ class Profile:
     fingerprint: bytes = field(init=False)
 
     def __post_init__(self) -> None:
-        layout_shape(self.layout)
-        if (self.kept is None) != (self.layout == "dctdp"):
+        object.__setattr__(self, "layout", Layout(self.layout))
+        if (self.kept is not None) != self.layout.selects:
             raise InputError("A compact profile lists its coefficients in `kept`; a dctdp profile has None.")
         kinds = {"low": "<f4", "high": "<f4", "span": "u1"} | ({} if self.kept is None else {"kept": "<i4"})
         for name, kind in kinds.items():
@@ -77,12 +77,13 @@ class Profile:
         """
         if (epsilon_total is None) == (epsilon_mean is None):
             raise InputError("Give the budget as exactly one of epsilon_total and epsilon_mean.")
-        if keep is not None and not (layout == "compact" and isinstance(keep, int) and 1 <= keep <= 37044):
+        layout = Layout(layout)
+        if keep is not None and not (layout.selects and isinstance(keep, int) and 1 <= keep <= layout.size):
             raise InputError("`keep` is for the compact layout, and is a whole number from 1 to 37,044.")
         statistics = Statistics(crops, layout)
         low, high = statistics.ranges(quantile)
         kept = None
-        if layout == "compact":
+        if layout.selects:
             kept = np.sort(np.argsort(-statistics.variance, kind="stable")[: keep or 2500])
             low, high = low[kept], high[kept]
         varies = high - low > 2 * _native.MIN_RANGE
@@ -120,7 +121,7 @@ class Profile:
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one face's values."""
-        return LAYOUTS["dctdp"] if self.kept is None else (np.size(self.kept),)
+        return (np.size(self.kept),) if self.layout.selects else self.layout.shape
 
     @property
     def epsilon_mean(self) -> float:
@@ -182,11 +183,12 @@ class Profile:
         end = _native.Mechanism(data).section_size
         if hashlib.sha256(data[:-32]).digest() != data[-32:]:
             raise FormatError("This profile is damaged: its checksum is wrong. Copy or export it again.")
-        _, _, layout, count, epsilon_total = _HEADER.unpack_from(data)
+        _, _, number, count, epsilon_total = _HEADER.unpack_from(data)
+        layout = next(layout for layout in Layout if int(layout.native) == number)
         card_end = end + _SIZES.size + _SIZES.unpack_from(data, end)[0]
         return cls(
-            layout=list(LAYOUTS)[layout],
-            kept=None if layout else np.frombuffer(data, "<i4", count, _HEADER.size),
+            layout=layout,
+            kept=np.frombuffer(data, "<i4", count, _HEADER.size) if layout.selects else None,
             low=np.frombuffer(data, "<f4", count, end - 9 * count),
             high=np.frombuffer(data, "<f4", count, end - 5 * count),
             span=np.frombuffer(data, "u1", count, end - count),
@@ -197,7 +199,7 @@ class Profile:
 
     def _section(self) -> bytes:
         """The part of the file that decides a packet's values; csrc/core/mechanism.cpp reads it."""
-        header = _HEADER.pack(b"PFPROFIL", 1, self.kept is None, self.span.size, self.epsilon_total)
+        header = _HEADER.pack(b"PFPROFIL", 1, int(self.layout.native), self.span.size, self.epsilon_total)
         arrays = (self.kept, self.low, self.high, self.span)
         return header + b"".join(array.tobytes() for array in arrays if array is not None)
 

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from pyprivface.batches import batches
 from pyprivface.errors import InputError
-from pyprivface.kernels import block_dct, layout_shape
+from pyprivface.kernels import Layout, block_dct
 
 
 class Statistics:
     """Extremes, mean and variance of each coefficient, flat, in memory that does not grow with the crops."""
 
-    def __init__(self, crops: Any, layout: str) -> None:
-        size = int(np.prod(layout_shape(layout)))
+    def __init__(self, crops: Any, layout: Layout) -> None:
+        size = layout.size
         self.count = 0
         self.minimum, self.maximum = np.full(size, np.inf, np.float32), np.full(size, -np.inf, np.float32)
         total, squares = np.zeros(size), np.zeros(size)

@@ -1,18 +1,19 @@
 """A packet: one protected capture of one face."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface.errors import FormatError, InputError
-from pyprivface.kernels import LAYOUTS, cuda
+from pyprivface.kernels import Layout, cuda
 from pyprivface.sealing import envelope
 from pyprivface.sealing.envelope import Kind
+from pyprivface.sealing.keys import Key, PublicKey
 
-if TYPE_CHECKING:
-    from pyprivface.sealing.keys import Key, PublicKey
+_KINDS = {Layout.COMPACT: Kind.COMPACT_PACKET, Layout.DCTDP: Kind.DCTDP_PACKET}
+_LAYOUTS = {kind: layout for layout, kind in _KINDS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,26 +25,29 @@ class Packet:
 
     values: NDArray[np.int8] = field(repr=False)
     fingerprint: bytes
+    layout: Layout = field(init=False)
 
     def __post_init__(self) -> None:
-        shape = getattr(self.values, "shape", ())
+        shape = tuple(getattr(self.values, "shape", ()))
         if cuda.dtype_name(self.values) != "int8":
             raise InputError("A packet holds int8 values, as Profile.protect returns them.")
-        if len(shape) != 1 and tuple(shape) != LAYOUTS["dctdp"]:
+        layout = next((layout for layout in Layout if layout.fits(shape)), None)
+        if layout is None:
             raise InputError(f"A packet holds one face, not the shape {shape}. Take one row of the batch.")
+        object.__setattr__(self, "layout", layout)
 
-    def seal(self, public: "PublicKey", challenge: bytes = b"") -> bytes:
+    def seal(self, public: PublicKey, challenge: bytes = b"") -> bytes:
         """Encrypt to the matcher. With a challenge, the bytes open only for that same challenge."""
-        kind = Kind.COMPACT_PACKET if self.values.ndim == 1 else Kind.DCTDP_PACKET
-        return envelope.seal(kind, self.fingerprint, cuda.to_host(self.values).tobytes(), public, challenge)
+        payload = cuda.to_host(self.values).tobytes()
+        return envelope.seal(_KINDS[self.layout], self.fingerprint, payload, public, challenge)
 
     @classmethod
-    def unseal(cls, data: bytes, key: "Key", challenge: bytes = b"") -> Self:
+    def unseal(cls, data: bytes, key: Key, challenge: bytes = b"") -> Self:
         return cls._from_envelope(*envelope.unseal(data, key, challenge))
 
     @classmethod
     def _from_envelope(cls, kind: Kind, fingerprint: bytes, payload: bytes) -> Self:
         if kind == Kind.SIGNATURE:
             raise FormatError("These bytes hold a signature, not a packet. Open them with Signature.unseal.")
-        values = np.frombuffer(payload, np.int8)
-        return cls(values.reshape(LAYOUTS["dctdp"]) if kind == Kind.DCTDP_PACKET else values, fingerprint)
+        values, layout = np.frombuffer(payload, np.int8), _LAYOUTS[kind]
+        return cls(values if layout.selects else values.reshape(layout.shape), fingerprint)

@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
-from pyprivface.progress import track
 from pyprivface.train.augment import augment, mirror
 from pyprivface.train.errors import RecipeError
 from pyprivface.train.faces import Faces
@@ -41,12 +40,12 @@ class Adapter(Learner):
     def fit(self, faces: Faces, weights: Tensor) -> None:
         """Start from the best linear decoder, and from another profile's refiner if the recipe names one."""
         data, size, count = self.recipe.data, 128, self.settings.statistics_crops
-        if self.noise.kept is None:  # dctdp: 9 MB a crop, and a decoder with few unknowns
+        if self.noise.start.layout.upsampled:  # 9 MB a crop, and a decoder with few unknowns
             size, count = 4, min(count, 512)
         order = faces.draw(count, data.balance, [self.recipe.seed])
 
         def samples() -> Iterator[tuple[Tensor, Tensor]]:
-            for batch in track(faces.batches(size, order), "Fitting the decoder", -(-len(order) // size)):
+            for batch in faces.tracked(size, order, "Fitting the decoder"):
                 crops = augment(batch, data.augment)
                 yield self.protect(crops), crops
 
@@ -95,6 +94,5 @@ class Adapter(Learner):
         return [*stem, (self.tuned, self.settings.finetune)] if self.tuned else stem
 
     def graphs(self) -> tuple[onnx.ModelProto, onnx.ModelProto | None]:
-        return halve(
-            packet_graph(self.noise, self.stem, "crop")
-        ), self.tuned.to_onnx() if self.tuned else None
+        stem = halve(packet_graph(self.noise, self.stem, "crop"))
+        return stem, self.tuned.to_onnx() if self.tuned else None

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyprivface._native import MAX_SPAN, MIN_RANGE
+from pyprivface.kernels import Layout
 from pyprivface.profile import Profile, budget
 from pyprivface.profile.ranges import Statistics
 from pyprivface.train.errors import TrainingError
@@ -56,9 +57,10 @@ def _by_importance(worth: np.ndarray, epsilon_total: float) -> np.ndarray:
 
 def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: Tensor | None) -> Profile:
     """From one pass over (N,112,112,3) crops. `weights`, if given, come from `importance`."""
-    statistics = Statistics(batches, settings.layout)
+    layout = Layout(settings.layout)
+    statistics = Statistics(batches, layout)
     worth, kept = statistics.variance, None
-    if settings.layout == "compact":
+    if layout.selects:
         worth = worth if weights is None else worth * weights[:, 1:].flatten().numpy()
         kept = np.sort(np.argsort(-worth, kind="stable")[: settings.keep or 2500])
     sent = slice(None) if kept is None else kept
@@ -78,4 +80,4 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
         low, high = statistics.mean[sent] - radius, statistics.mean[sent] + radius
     if kept is not None:
         kept, low, high, span = kept[span > 0], low[span > 0], high[span > 0], span[span > 0]
-    return Profile(layout=settings.layout, kept=kept, low=low, high=high, span=span, epsilon_total=total)
+    return Profile(layout=layout, kept=kept, low=low, high=high, span=span, epsilon_total=total)

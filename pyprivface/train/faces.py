@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from pyprivface import samples
-from pyprivface.batches import each_photo
+from pyprivface.batches import batch_count, each_photo
 from pyprivface.capture import Detector
 from pyprivface.capture.photo import decode
 from pyprivface.errors import PhotoError
@@ -128,6 +128,10 @@ class Faces:
             return np.frombuffer(self.cipher.decrypt(stored.tobytes()), np.uint8)
         except CryptoError:
             raise TrainingError(f"{file} is damaged. Delete it, and the photos are aligned again.") from None
+
+    def tracked(self, size: int, order: np.ndarray, label: str) -> Iterable[torch.Tensor]:
+        """`batches`, with a progress bar."""
+        return track(self.batches(size, order), label, batch_count(len(order), size))
 
     def batches(self, size: int, indices: np.ndarray | None = None) -> Iterator[torch.Tensor]:
         indices = np.arange(len(self)) if indices is None else indices

@@ -6,12 +6,15 @@ import warnings
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 from torch import Tensor, nn
 
 from pyprivface.models.builder import OPSET
+from pyprivface.models.precision import store_in_fp16
 from pyprivface.profile import Profile
 from pyprivface.train.noise import NoiseLayer
+
+_HALF = ".half"
 
 
 class PacketReader(nn.Module):
@@ -44,9 +47,8 @@ class PacketReader(nn.Module):
 def packet_graph(layer: NoiseLayer, module: nn.Module, output: str) -> onnx.ModelProto:
     """`module`, which training fed with standardized coefficients, from int8 "packet" to `output`."""
     profile, file = layer.to_profile(), io.BytesIO()
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # the tracing exporter is deprecated; its heir needs onnxscript
+    # The tracing exporter is deprecated, and the one that follows it needs onnxscript.
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             nn.Sequential(PacketReader(layer, profile), module).eval(),
             (torch.zeros(2, *profile.shape, dtype=torch.int8),),
@@ -61,21 +63,16 @@ def packet_graph(layer: NoiseLayer, module: nn.Module, output: str) -> onnx.Mode
 
 
 def halve(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Store the weights as float16, in place. ONNX Runtime widens them once, as it loads the graph."""
+    """Store all weights as float16, in place. ONNX Runtime widens them once, as it loads the graph."""
     for tensor in model.graph.initializer:
-        name, array = tensor.name, numpy_helper.to_array(tensor)
-        if array.dtype == np.float32 and abs(array).max() < np.finfo(np.float16).max:
-            tensor.CopyFrom(numpy_helper.from_array(array.astype(np.float16), f"{name}.half"))
-            model.graph.node.insert(
-                0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+        store_in_fp16(model.graph, tensor, _HALF)
     return model
 
 
 def stored_weights(stem: bytes, prefix: str) -> dict[str, Tensor]:
     """The weights of one part of a stem that `packet_graph` and `halve` made, by their names within it."""
     return {
-        tensor.name.partition(prefix)[2].removesuffix(".half"): torch.tensor(numpy_helper.to_array(tensor))
+        tensor.name.partition(prefix)[2].removesuffix(_HALF): torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(stem).graph.initializer
         if prefix in tensor.name
     }

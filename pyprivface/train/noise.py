@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from pyprivface._native import MAX_SPAN, MIN_RANGE, RATE_MARGIN
 from pyprivface.errors import InputError
-from pyprivface.kernels import layout_shape
+from pyprivface.kernels import Layout
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
 from pyprivface.profile import Profile
 
@@ -18,9 +18,9 @@ class BlockDct(nn.Module):
     colour: Tensor
     grey: Tensor
 
-    def __init__(self, layout: str = "compact") -> None:
+    def __init__(self, layout: str = Layout.COMPACT) -> None:
         super().__init__()
-        self.side = layout_shape(layout)[1]
+        self.side = Layout(layout).side
         self.register_buffer("axis", torch.tensor(axis_matrix(layout)).float(), persistent=False)
         self.register_buffer("colour", torch.tensor(RGB_TO_YCBCR).float(), persistent=False)
 

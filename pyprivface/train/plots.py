@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pyprivface.files import StrPath, write_atomic
-from pyprivface.kernels import block_dct, layout_shape
+from pyprivface.kernels import block_dct
 from pyprivface.profile import Profile
 
 CHANNELS = {"Y 0,1": 0, "Y 1,0": 7, "Y 1,1": 8, "Y 2,0": 15, "Y 3,0": 23, "Cr 1,0": 133}
@@ -16,7 +16,7 @@ CHANNELS = {"Y 0,1": 0, "Y 1,0": 7, "Y 1,1": 8, "Y 2,0": 15, "Y 3,0": 23, "Cr 1,
 
 def _on_grid(profile: Profile, values: np.ndarray, fill: float) -> np.ndarray:
     """Values of `profile.shape` to (189,H,W), with `fill` wherever nothing is sent."""
-    grid = np.full(layout_shape(profile.layout), fill)
+    grid = np.full(profile.layout.shape, fill)
     grid.flat[slice(None) if profile.kept is None else profile.kept] = np.where(profile.span, values, fill)
     return grid
 

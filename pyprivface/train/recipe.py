@@ -21,8 +21,9 @@ from pydantic import (
     model_validator,
 )
 
-from pyprivface.export import Pixels
+from pyprivface.kernels import Layout
 from pyprivface.models import hub
+from pyprivface.models.images import Pixels
 from pyprivface.train.errors import RecipeError
 
 
@@ -71,7 +72,7 @@ class Budget(Table):
     layout: Literal["compact", "dctdp"] = "compact"
     epsilon_total: PositiveFloat | None = None
     epsilon_mean: PositiveFloat | None = None
-    keep: int | None = Field(default=None, ge=1, le=189 * 14 * 14)
+    keep: int | None = Field(default=None, ge=1, le=Layout.COMPACT.size)
     range: Literal["minmax", "quantile", "learned"] = "learned"
     quantile: float = Field(0.1, gt=0, lt=0.5)
     allocation: Literal["uniform", "learned"] = "learned"
@@ -86,7 +87,7 @@ class Budget(Table):
     def _consistent(self) -> Self:
         if (self.epsilon_total is None) == (self.epsilon_mean is None):
             raise ValueError("give either epsilon_total or epsilon_mean")
-        if self.layout == "dctdp" and (self.keep or self.start == "importance"):
+        if not Layout(self.layout).selects and (self.keep or self.start == "importance"):
             raise ValueError('keep and start = "importance" need layout = "compact"')
         if self.allocation == "uniform" and self.start != "uniform":
             raise ValueError('allocation = "uniform" needs start = "uniform"')

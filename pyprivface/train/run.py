@@ -18,7 +18,6 @@ from pyprivface.files import StrPath, write_atomic
 from pyprivface.models.backbone import load_backbone, takes_packets
 from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
-from pyprivface.progress import track
 from pyprivface.train import plots
 from pyprivface.train.adapt import Adapter
 from pyprivface.train.allocation import importance, starting_profile
@@ -52,7 +51,7 @@ def _process(out: Path) -> Iterator[tuple[int, torch.device]]:
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
-            # The others wait while rank 0 calibrates, which takes hours on millions of photos.
+            # The others wait while rank 0 measures ranges, which takes hours on millions of photos.
             distributed.init_process_group(
                 "nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=2)
             )
@@ -107,12 +106,12 @@ def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, peopl
     weights = None
     if recipe.adapt and backbone:
         order = faces.draw(recipe.adapt.importance_crops, recipe.data.balance, [recipe.seed])
-        parts = track(faces.batches(16, order), "Weighing coefficients", -(-len(order) // 16))
+        parts = faces.tracked(16, order, "Weighing coefficients")
         crops = (augment(part, recipe.data.augment) for part in parts)
         weights = importance(OnnxModule(backbone).requires_grad_(False), crops)
     # The statistics are those of the crops that the steps will see.
     order = faces.draw(len(faces), recipe.data.balance, [recipe.seed])
-    parts = track(faces.batches(64, order), "Measuring ranges", -(-len(order) // 64))
+    parts = faces.tracked(64, order, "Measuring ranges")
     arrays = (
         augment(part, recipe.data.augment).permute(0, 2, 3, 1).byte().contiguous().numpy() for part in parts
     )

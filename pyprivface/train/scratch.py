@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyprivface.kernels import layout_shape
 from pyprivface.profile import Profile
 from pyprivface.train.graphs import packet_graph
 from pyprivface.train.learner import Learner
@@ -35,7 +34,7 @@ class Recogniser(Learner):
     def __init__(self, recipe: Recipe, settings: Scratch, start: Profile, people: int) -> None:
         super().__init__(recipe, start, clamp=False)
         self.settings = settings
-        channels, side, _ = layout_shape(start.layout)
+        channels, side, _ = start.layout.shape
         arrange: nn.Module = nn.Identity()
         if start.kept is not None:
             used, channel = np.unique(start.kept // BLOCKS, return_inverse=True)

@@ -71,7 +71,7 @@ def test_a_client_release_protects_for_the_full_one_without_onnx_runtime(
     with pytest.raises(PrivFaceError, match="client-only"):
         Encoder(client)
     key.public.save(tmp_path / "key.pub")
-    absent = "torch", "onnx", "onnxruntime", "scipy", "sklearn", "jinja2", "matplotlib"
+    absent = "torch", "onnx", "onnxruntime", "scipy", "skimage", "sklearn", "jinja2", "matplotlib"
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import pyprivface.cli as c; c.main()"
     arguments = (
         "protect",

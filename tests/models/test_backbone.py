@@ -10,11 +10,11 @@ from PIL import Image
 
 from pyprivface import samples
 from pyprivface.errors import ModelError
-from pyprivface.export import Pixels
 from pyprivface.models import hub
 from pyprivface.models.backbone import load_backbone
 from pyprivface.models.builder import Graph
 from pyprivface.models.dlib import read_dlib
+from pyprivface.models.images import Pixels
 from pyprivface.models.runtime import open_session
 
 

@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from pyprivface import samples
 from pyprivface.errors import UnsupportedOperatorError
-from pyprivface.models.backbone import Pixels, load_backbone
+from pyprivface.models.backbone import load_backbone
 from pyprivface.models.builder import Graph
+from pyprivface.models.images import Pixels
 from pyprivface.models.runtime import open_session
 from pyprivface.train import OnnxModule
 from pyprivface.train.networks import build_network

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyprivface.audit.metrics import Floats
 from pyprivface.audit.split import Indices
-from pyprivface.kernels import block_dct, layout_shape
+from pyprivface.kernels import Layout, block_dct
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
 from pyprivface.profile import Profile
 
@@ -42,7 +42,7 @@ def _as_spectra(coefficients: Floats) -> Floats:
 class Channel:
     """`send(crops, captures)` gives the mean of that many noisy copies of the layout's coefficients."""
 
-    layout: str
+    layout: Layout
     send: Callable[[Crops, int], Floats]
     precision: Floats  # 1 / noise variance, shaped like one face's coefficients; 0 where none is sent
     kept: Indices | None = None
@@ -70,21 +70,21 @@ class Channel:
             up, down = rng.standard_gamma(captures, (2, *clean.shape), np.float32)
             return clean + (up - down) * (scale / captures)
 
-        return cls(layout, send, np.full(layout_shape(layout), 1 / (2 * scale**2 + 1e-4)))
+        return cls(Layout(layout), send, np.full(Layout(layout).shape, 1 / (2 * scale**2 + 1e-4)))
 
     @cached_property
     def _basis(self) -> Floats:
         """Compact packets are orthonormal as they are. For dctdp, the DCT of the whole crop nearly
         decorrelates the noise that least squares leaves."""
         whole = cv2.dct(np.eye(_SIDE), flags=cv2.DCT_ROWS).T
-        return np.asarray(whole if self.layout == "dctdp" else axis_matrix("compact"), np.float32)
+        return np.asarray(whole if self.layout.upsampled else axis_matrix(self.layout), np.float32)
 
     @cached_property
     def _positions(self) -> Indices:
         """Where each observed coefficient lies in the flattened (3, 112, 112) spectrum."""
-        if self.layout == "dctdp":
+        if self.layout.upsampled:
             return np.flatnonzero(np.arange(3 * _SIDE**2) % _SIDE**2)  # all but each plane's mean
-        numbers = np.arange(1.0, 189 * 14 * 14 + 1).reshape(189, 14, 14)
+        numbers = np.arange(1.0, self.layout.size + 1).reshape(self.layout.shape)
         places = np.argsort(_as_spectra(numbers).ravel())[-numbers.size :]
         return places if self.kept is None else places[self.kept]
 
@@ -94,15 +94,14 @@ class Channel:
 
     def clean(self, crops: Crops) -> Floats:
         """(n, size): what `observe` would give without clipping or noise, up to a constant."""
-        if self.layout == "compact":
-            return block_dct(crops).reshape(len(crops), -1)[
-                :, slice(None) if self.kept is None else self.kept
-            ]
+        if not self.layout.upsampled:
+            coefficients = block_dct(crops).reshape(len(crops), -1)
+            return coefficients if self.kept is None else coefficients[:, self.kept]
         return self._analyse(np.einsum("pc,nyxc->npyx", RGB_TO_YCBCR, crops, optimize=True))
 
     def observe(self, crops: Crops, captures: int) -> Floats:
         """(n, size)."""
-        if self.layout == "compact":
+        if not self.layout.upsampled:
             return self.send(crops, captures).reshape(len(crops), -1).astype(np.float32)
         # One face at a time: a dctdp packet is 9.5 MB as floats.
         return self._analyse(np.stack([self._solve(self.send(crop[None], captures)[0]) for crop in crops]))
@@ -123,7 +122,7 @@ class Channel:
         """The axis matrix, the weights, and each plane's banded Cholesky factor of A^T W A."""
         from scipy.linalg import cholesky_banded
 
-        matrix, weights = axis_matrix("dctdp"), _as_spectra(self.precision.astype(float))
+        matrix, weights = axis_matrix(self.layout), _as_spectra(self.precision.astype(float))
         padded = np.pad(matrix, ((0, 0), (_REACH, _REACH)))
         pairs = {d: matrix * padded[:, _REACH + d :][:, :_SIDE] for d in range(-_REACH, _REACH + 1)}
         bands = np.zeros((3, _REACH * _SIDE + _REACH + 1, _SIDE**2))

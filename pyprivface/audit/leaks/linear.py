@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from pyprivface.audit.errors import AuditError
 from pyprivface.audit.leaks.channel import Channel, Crops
 from pyprivface.audit.leaks.quality import as_pixels, psnr
 from pyprivface.audit.metrics import Floats
+from pyprivface.batches import batch_count, spread_evenly
 from pyprivface.kernels import as_crops
 from pyprivface.profile import Profile
 
@@ -19,7 +22,7 @@ _NOVELTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 def _augmented(crops: Crops, limit: int) -> Crops:
     """The crops and their mirror images; shifted copies too, while there are few."""
-    crops = crops[:: -(-2 * len(crops) // limit)]
+    crops = crops[:: batch_count(2 * len(crops), limit)]  # each will be there twice
     both = np.concatenate([crops, crops[:, :, ::-1]])
     padded = np.pad(both, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge")
     shifts = _SHIFTS[: max(min(limit, 1200) // len(both), 1)]
@@ -76,9 +79,9 @@ class LinearDecoder:
         self._channel = channel
         self._distortions: dict[int, tuple[Floats, Floats, Floats]] = {}
         self._prior = _Prior(channel, crops)
-        examples = self._prior.crops
-        self._probes = examples[:: -(-len(examples) // (16 if channel.layout == "dctdp" else 400))]
-        held = min(-(-len(crops) // 8), 16 if channel.layout == "dctdp" else 128)
+        probes, most_held = (16, 16) if channel.layout.upsampled else (400, 128)
+        self._probes = spread_evenly(self._prior.crops, at_most=probes)
+        held = min(math.ceil(len(crops) / 8), most_held)
         smaller, trial = _Prior(channel, crops[:-held]), crops[-held:]
         seen, noise = self._receive(trial, 1)
         best = -np.inf
@@ -122,7 +125,7 @@ def rebuild_from_signatures(known: Floats, crops: Crops, signatures: Floats) -> 
     centre = known.mean(0)
     rows = known - centre
     rows, targets = (v / (np.linalg.norm(rows) + 1e-12) for v in (rows, signatures - centre))
-    held = -(-len(crops) // 5)
+    held = math.ceil(len(crops) / 5)
 
     def trial(scale: float) -> float:
         weights = _ridge(rows[:-held] * scale, rows[-held:][:64] * scale)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from pyprivface.audit.leaks.channel import Crops
 from pyprivface.audit.metrics import Floats
+from pyprivface.errors import needs_extra
 
 
 def as_pixels(images: Floats) -> Crops:
@@ -23,15 +23,9 @@ def psnr(rebuilt: Crops, crops: Crops, *, match_colour: bool = False) -> Floats:
 
 def ssim(rebuilt: Crops, crops: Crops) -> Floats:
     """Wang et al. (2004): an 11x11 Gaussian window of deviation 1.5, averaged over the channels."""
+    with needs_extra("export"):
+        from skimage.metrics import structural_similarity
 
-    def local(image: Floats) -> Floats:
-        return np.asarray(cv2.GaussianBlur(image, (11, 11), 1.5)[5:-5, 5:-5], np.float32)
-
-    def one(x: Floats, y: Floats) -> float:
-        mx, my = local(x), local(y)
-        product, squares = mx * my, mx * mx + my * my
-        luminance = (2 * product + 2.55**2) / (squares + 2.55**2)
-        structure = (2 * (local(x * y) - product) + 7.65**2) / (local(x * x + y * y) - squares + 7.65**2)
-        return float((luminance * structure).mean())
-
-    return np.array([one(x.astype("f"), y.astype("f")) for x, y in zip(rebuilt, crops, strict=True)])
+    as_published = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
+    pairs = zip(rebuilt, crops, strict=True)
+    return np.array([structural_similarity(x, y, data_range=255, **as_published) for x, y in pairs])
