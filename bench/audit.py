@@ -14,10 +14,11 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from pyprivface.audit import ATTACKERS, Artifact, Evidence, Split, measure
+from pyprivface.audit.attackers.evidence import unit
 from pyprivface.audit.attackers.retrieval import gallery_scores
-from pyprivface.audit.evidence import unit
-from pyprivface.audit.metrics import ORDERS
+from pyprivface.audit.pressure.metrics import ORDERS
 from pyprivface.audit.split import GALLERY, QUERY, VALIDATION
+from pyprivface.batches import batch_count
 
 DIMENSION, GALLERY_PHOTOS, TEMPERATURE = 128, 3, 0.04
 
@@ -36,7 +37,7 @@ def simulate(people, queries):
 def plain(features, split):
     """The formulas as printed, on 1,000 queries at a time: all at once would take 12 GB."""
     gallery, norms, terms = features[split.gallery.reshape(-1, GALLERY_PHOTOS).T.ravel()], [], []
-    for photos in np.array_split(split.query, -(-len(split.query) // 1000)):
+    for photos in np.array_split(split.query, batch_count(len(split.query), 1000)):
         q = np.exp(features[photos] @ gallery.T / TEMPERATURE).reshape(len(photos), GALLERY_PHOTOS, -1)
         q = q.sum(1).astype(float)  # in float32 the tenth powers would be subnormal, and far slower
         q /= q.sum(1, keepdims=True)

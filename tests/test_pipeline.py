@@ -5,14 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
 
-from pyprivface import Capture, Encoder, Gallery, Key, Packet, PrivFaceError
-from pyprivface.errors import MismatchError
+from pyprivface import Capture, Encoder, Gallery, Key, Packet
 from pyprivface.people import list_photos
 
 
@@ -36,25 +34,6 @@ def test_members_are_named_and_strangers_are_not(release, all_faces, tmp_path):
         strangers = [gallery.identify(s) for p in range(31, 41) for s in signatures(p, [1, 2, 3])]
     assert sum(bool(match) and match.name == name for name, match in members) >= len(members) / 2
     assert sum(map(bool, strangers)) <= 2
-
-
-def test_a_list_gives_the_same_signatures_as_its_items(release, people):
-    encoder = Encoder(release)
-    packets = [
-        Packet(values, release.profile.fingerprint) for values in release.profile.protect(people.crops[:9])
-    ]
-    vectors = np.asarray(encoder.encode(packets))
-    np.testing.assert_allclose(vectors, [encoder.encode(packet) for packet in packets], atol=1e-5)
-    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
-    assert encoder.encode([]) == []
-
-
-def test_only_packets_of_the_releases_profile_are_encoded(release, face_folder):
-    packet = Capture(release).protect(face_folder / "s1/1.png")
-    with pytest.raises(MismatchError, match="same release"):
-        Encoder(release).encode(replace(packet, fingerprint=bytes(16)))
-    with pytest.raises(PrivFaceError, match=r"Packet\.unseal"):
-        Encoder(release).encode(packet.seal(Key.generate().public))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

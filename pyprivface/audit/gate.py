@@ -1,29 +1,22 @@
 """The limit that an export may set on its pressure. It fails closed."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 import numpy as np
 
 from pyprivface.audit.errors import GateError
-from pyprivface.audit.measurement import held_out
-from pyprivface.audit.pressure import CONFIDENCE, running
+from pyprivface.audit.pressure import CONFIDENCE, Results, running
+from pyprivface.audit.pressure.measurement import held_out
 from pyprivface.audit.split import Split
 
 MIN_QUERIES = 30
-
-
-def independent_queries(split: Split) -> int:
-    return len(np.unique(split.groups[split.query]))
 
 
 def require_judgeable(split: Split, limit: float) -> None:
     """Refuse a test that a perfect recogniser could pass for want of queries."""
     if not limit >= 0:
         raise GateError(f"The limit on vRPI must be a number of nats, 0 or more, not {limit}.")
-    count = independent_queries(split)
+    count = split.independent_queries
     provable = held_out(split).lower_bound(np.ones(len(split.query)), 2.0, CONFIDENCE)
     if count < MIN_QUERIES or provable <= limit < math.log(split.people):
         raise GateError(
@@ -33,16 +26,16 @@ def require_judgeable(split: Split, limit: float) -> None:
         )
 
 
-def require_within(history: list[dict[str, Any]], limit: float, subject: str) -> None:
+def require_within(history: list[Results], limit: float, subject: str) -> None:
     """Judge the higher of estimate and lower bound, at order 2."""
     figures = running(history)
     if figures is None:
         raise GateError(
             f"No attacker could run on {subject}, so the limit cannot be judged. Add its encoder first."
         )
-    if max(figures["estimate"], figures["lower_bound"]) > limit:
+    if figures.worst > limit:
         raise GateError(
             f"The vRPI of {subject} is above the limit of {limit:g} nats: estimate "
-            f"{figures['estimate']:.2f}, certified at least {figures['lower_bound']:.2f}. Nothing was "
+            f"{figures.estimate:.2f}, certified at least {figures.lower_bound:.2f}. Nothing was "
             "recorded. Publish something that identifies people less well, or raise --max-vrpi."
         )

@@ -1,7 +1,5 @@
 """Audits of what was published without pyprivface: an ONNX encoder, features, a bank or a graph."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,16 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyprivface.audit.cohort import Photos
+from pyprivface.audit.attackers.evidence import Artifact, Features
+from pyprivface.audit.attackers.tuning import onnx_tuner
 from pyprivface.audit.errors import AuditError
-from pyprivface.audit.evidence import Artifact, Features
+from pyprivface.audit.ledger.panel import Photos
 from pyprivface.audit.report import Report
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
-from pyprivface.audit.white_box import onnx_tuner
 from pyprivface.batches import each_photo
 from pyprivface.capture import Detector
-from pyprivface.errors import PhotoError
+from pyprivface.errors import PhotoError, needs_extra
 from pyprivface.files import StrPath
 from pyprivface.models.runtime import open_session
 from pyprivface.models.wire import require_self_contained
@@ -125,44 +123,39 @@ class _ImageEncoder:
     """Any ONNX graph from a batch of images to a tensor. Size, axis order and type come from its input."""
 
     def __init__(self, model: bytes, mean: Any, std: Any, bgr: bool, size: tuple[int, int] | None) -> None:
+        with needs_extra("export"):
+            from pyprivface.models.images import ImageInput, Pixels
         self._session = open_session(model)
         given, *more = self._session.get_inputs() or [None]
         shape = [side if isinstance(side, int) and side > 0 else 0 for side in (given.shape if given else [])]
-        if more or len(shape) != 4 or not {shape[1], shape[3]} & {1, 3}:
+        wanted = ImageInput.of(tuple(shape[1:]))
+        if more or wanted is None:
             raise AuditError(
                 "An encoder takes one batch of images, NCHW or NHWC. Add this one's features instead."
             )
-        self._channels_first = shape[1] in (1, 3)
         self._batch, self._name, self._type = shape[0], given.name, _INPUT_TYPES.get(given.type, np.float32)
-        channels, *sides = shape[1:] if self._channels_first else (shape[3], *shape[1:3])
-        self._size = sides if all(sides) else size
-        if not self._size or not all(0 < side <= 2048 for side in self._size):
+        sides = wanted.sides if all(wanted.sides) else size
+        if not sides or not all(0 < side <= 2048 for side in sides):
             raise AuditError(
                 "This graph leaves its input size open. Give --size HEIGHT WIDTH, up to 2048 each."
             )
-        if not (
-            all(np.size(v) in (1, channels) and np.isfinite(v).all() for v in (mean, std)) and np.all(std)
-        ):
+        if not (Pixels.usable(mean, std) and max(np.size(mean), np.size(std)) <= wanted.channels):
             raise AuditError("mean and std are one number, or one for each channel, and std is not 0.")
-        self._colours = [[0.299], [0.587], [0.114]] if channels == 1 else np.eye(3)[:, :: -1 if bgr else 1]
-        self._mean, self._std = mean, std
+        self._size = sides[::-1]  # width first, for OpenCV
+        self._converter = open_session(wanted.converter(Pixels(bgr=bgr, mean=mean, std=std)))
 
     def resized(self, photos: Photos, rows: Indices) -> NDArray[np.uint8]:
-        assert self._size is not None
-        size = self._size[::-1]
-        images = list(
-            each_photo(lambda row: cv2.resize(photos.image(row), size, interpolation=cv2.INTER_AREA), rows)
-        )
+        def resize(row: int) -> NDArray[Any]:
+            return cv2.resize(photos.image(row), self._size, interpolation=cv2.INTER_AREA)
+
+        images = list(each_photo(resize, rows))
         for image in images:
             if isinstance(image, PhotoError):
                 raise image
         return np.array(images, np.uint8)
 
     def prepare(self, images: NDArray[np.uint8]) -> NDArray[Any]:
-        batch = (images @ np.asarray(self._colours, np.float32) - self._mean) / self._std
-        return np.ascontiguousarray(
-            batch.transpose(0, 3, 1, 2) if self._channels_first else batch, self._type
-        )
+        return self._converter.run(None, {"images": images})[0].astype(self._type)
 
     def features(self, photos: Photos, rows: Indices) -> Features:
         step, parts = self._batch or 16, []

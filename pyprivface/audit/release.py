@@ -1,22 +1,21 @@
 """The audit of a face release: its pressure, and what can be rebuilt from its outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyprivface.audit.cohort import Photos
+from pyprivface.audit.attackers.evidence import Artifact, Features
+from pyprivface.audit.attackers.tuning import onnx_tuner
 from pyprivface.audit.errors import AuditError
-from pyprivface.audit.evidence import Artifact, Features
 from pyprivface.audit.leaks.channel import Crops
 from pyprivface.audit.leaks.parties import Lineup, attack_parties
 from pyprivface.audit.leaks.pictures import contact_sheet
+from pyprivface.audit.ledger.panel import Photos
+from pyprivface.audit.pressure import Missing
 from pyprivface.audit.report import Report
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
-from pyprivface.audit.white_box import onnx_tuner
 from pyprivface.encoder import Encoder
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.people import People
@@ -70,11 +69,10 @@ def audit_release(
 
     lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout.upsampled else 40)
     if lineup is None:
-        return replace(report, data=report.data | {"leaks": {"missing": "it needs at least four people"}})
+        return report.with_leaks(Missing("it needs at least four people"))
     leaks, rebuilt = attack_parties(
         profile, lineup, signatures_of, matcher or encode, stem or profile.stem, deep
     )
-    leaks["matcher"] = "the unprotected backbone" if matcher else "this release"
     if pictures is not None:
         write_atomic(pictures, contact_sheet(rebuilt))
-    return replace(report, data=report.data | {"leaks": leaks})
+    return report.with_leaks(replace(leaks, matcher="the unprotected backbone") if matcher else leaks)

@@ -1,7 +1,5 @@
 """The audit of one artifact against its ledger: alone, together with the rest, then the gate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pyprivface.audit.attackers import ATTACKERS, Attacker
-from pyprivface.audit.cohort import Cohort, Photos
-from pyprivface.audit.evidence import Artifact, Features, Tuner
+from pyprivface.audit.attackers import ATTACKERS, Attacker, attack
+from pyprivface.audit.attackers.evidence import Artifact, Features, Tuner
 from pyprivface.audit.gate import require_judgeable, require_within
+from pyprivface.audit.leaks.membership import Membership, membership
 from pyprivface.audit.ledger import Entry, Ledger
-from pyprivface.audit.membership import membership
-from pyprivface.audit.pressure import attack, risk_of_entry
+from pyprivface.audit.ledger.panel import Panel, Photos
+from pyprivface.audit.pressure import Missing, Results, State, risk_of_entry
 from pyprivface.audit.report import Report
+from pyprivface.audit.report.findings import Findings
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
 from pyprivface.sealing.keys import Key
@@ -56,10 +55,10 @@ class Review:
             self.ledger, self._related = Ledger.default(photos)
         else:
             self.ledger, self._related = Ledger(options.ledger, options.key), []
-        self.cohort = self.ledger.cohort() or Cohort.gather(photos)
+        self.panel = self.ledger.panel() or Panel.gather(photos)
         self.entries = self.ledger.entries()
-        self.split = self.cohort.split
-        self.rows = self.cohort.locate(photos)
+        self.split = self.panel.split
+        self.rows = self.panel.locate(photos)
         if options.max_vrpi is not None:
             require_judgeable(self.split, options.max_vrpi)
 
@@ -84,7 +83,7 @@ class Review:
         """Raises GateError above the limit. Nothing is stored until the report's `record` is called."""
         limit, history = self.options.max_vrpi, [entry.results for entry in self.entries]
         attackers = {**ATTACKERS, **self.options.attackers}
-        settings = {"kind": kind, "deep": self.options.deep, "attackers": sorted(attackers)}
+        settings = kind, self.options.deep, sorted(attackers)
         same = [entry for entry in self.entries if entry.fingerprint == fingerprint]
         if same:  # publishing the same thing again tells an attacker nothing new
             artifact = replace(same[0].artifact, tuner=artifact.tuner)
@@ -92,14 +91,15 @@ class Review:
             taken = {entry.artifact.name for entry in self.entries}
             names = (f"{artifact.name} ({n})" if n > 1 else artifact.name for n in count(1))
             artifact = replace(artifact, name=next(name for name in names if name not in taken))
-        results = next((entry.results for entry in same if settings.items() <= entry.results.items()), None)
+        earlier = (entry.results for entry in same)
+        results = next((r for r in earlier if (r.kind, r.deep, r.attackers) == settings), None)
         record = None
         if results is None:
-            results = {"name": artifact.name, **settings, **self._attack(artifact, fingerprint, attackers)}
+            results = Results(artifact.name, *settings, *self._attack(artifact, fingerprint, attackers))
             history.append(results)
             after = None if limit is None else len(self.entries)
             record = partial(
-                self.ledger.append, self.cohort, Entry(artifact, fingerprint, results), after=after
+                self.ledger.append, self.panel, Entry(artifact, fingerprint, results), after=after
             )
         others = [[entry.results for entry in ledger.entries()] for ledger in self._related]
         if limit is not None:
@@ -107,25 +107,29 @@ class Review:
             require_within(history, limit, f"{artifact.name}{company}")
             for ledger, theirs in zip(self._related, others, strict=True):
                 require_within(theirs, limit, f"earlier releases on some of these people ({ledger.path})")
-        details = {
-            "limit": limit,
-            "photos_left_out": len(self.photos.paths) - int((self.rows >= 0).sum()),
-            "releases_on_other_sets": sum(len({entry["name"] for entry in theirs}) for theirs in others),
-            "membership": self._membership(artifact),
-        }
-        return Report.of(self.split, history, results, details, record)
+        findings = Findings(
+            self.split,
+            history,
+            results,
+            limit=limit,
+            photos_left_out=len(self.photos.paths) - int((self.rows >= 0).sum()),
+            releases_on_other_sets=sum(len({entry.name for entry in theirs}) for theirs in others),
+            membership=self._membership(artifact),
+        )
+        return Report(findings, record)
 
     def _attack(
         self, artifact: Artifact, fingerprint: str, attackers: Mapping[str, Attacker]
-    ) -> dict[str, Any]:
+    ) -> tuple[State, State]:
+        """Alone, and joint."""
         earlier = {e.fingerprint: e.artifact for e in self.entries if e.fingerprint != fingerprint}
         artifact = replace(artifact, tuner=artifact.tuner and _once(artifact.tuner))
         risk = risk_of_entry(len(self.entries) + 1) / (2 if earlier else 1)
         alone = attack([artifact], self.split, attackers, risk)
         joint = attack([*earlier.values(), artifact], self.split, attackers, risk) if earlier else alone
-        return {"alone": alone, "joint": joint}
+        return alone, joint
 
-    def _membership(self, artifact: Artifact) -> dict[str, Any]:
+    def _membership(self, artifact: Artifact) -> Membership | Missing:
         if self.options.trained_on is None:
-            return {"missing": "the training people were not named; --trained-on takes their folder"}
+            return Missing("the training people were not named; --trained-on takes their folder")
         return membership(artifact, self.split, np.isin(self.names, list(self.options.trained_on)))

@@ -1,9 +1,9 @@
 """Deal each person's photos into the disjoint roles that an audit needs."""
 
-from __future__ import annotations
-
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,8 @@ WITH_EXPOSURE = (0.25, 0.2, 0.1, 0.45)
 class Split:
     """Per photo: its person (0..N-1), its role, and its group of near-duplicate frames.
 
-    Models learn from exposure photos and attackers from the gallery. Settings are chosen on
-    validation photos, and every reported figure comes from the queries.
+    Models learn from exposure photos and attackers from their own gallery of known photos. Settings are
+    chosen on validation photos, and every reported figure comes from the queries.
     """
 
     labels: Indices
@@ -48,6 +48,10 @@ class Split:
     def exposure(self) -> Indices:
         return np.flatnonzero(self.roles == EXPOSURE)
 
+    @property
+    def independent_queries(self) -> int:
+        return len(np.unique(self.groups[self.query]))
+
     @classmethod
     def deal(
         cls,
@@ -56,7 +60,7 @@ class Split:
         *,
         shares: tuple[float, ...] = FINISHED_MODEL,
         seed: int = 0,
-    ) -> Split:
+    ) -> Self:
         """Deal whole groups at random, each to the role that is furthest below its share."""
         groups = np.arange(len(labels)) if groups is None else groups
         rng = np.random.default_rng(seed)
@@ -75,7 +79,7 @@ class Split:
         # Where nearly everyone has two photos, some must lend their query to validation.
         asked = np.unique(labels[roles == QUERY])
         validated = np.unique(labels[roles == VALIDATION])
-        short = max(-(-len(asked) // 10) - len(validated), 0)
+        short = max(math.ceil(len(asked) / 10) - len(validated), 0)
         lenders = rng.permutation(np.setdiff1d(asked, validated))[:short]
         roles[(roles == QUERY) & np.isin(labels, lenders)] = VALIDATION
         return cls(labels, roles, groups)

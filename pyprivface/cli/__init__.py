@@ -16,8 +16,13 @@ app = typer.Typer(
     rich_markup_mode=None,  # users' text stays text
     pretty_exceptions_enable=False,  # a traceback must not print local variables
 )
-for verbs in (demo, capture, gallery, evaluate, train, export, audit, doctor):
-    verbs.register(app)
+app.command()(demo.demo)
+capture.register(app)
+gallery.register(app)
+for command in (evaluate.evaluate, train.train, export.export):
+    app.command()(command)
+app.add_typer(audit.group, name="audit")
+app.command()(doctor.doctor)
 
 
 def main() -> None:

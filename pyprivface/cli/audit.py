@@ -1,13 +1,16 @@
 """pyprivface audit release | add | show | rows | nfleak"""
 
+import json
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pyprivface.cli.options import JsonOption, ReleaseOption, show
+from pyprivface.cli.options import JsonOption, ReleaseOption, numbers, show
 from pyprivface.errors import InputError, needs_extra
+from pyprivface.files import write_atomic
 
 if TYPE_CHECKING:
     from pyprivface.audit import Report
@@ -60,17 +63,19 @@ def audit_options(
 
 
 def _finish(report: "Report", out: Path | None, record: bool, as_json: bool) -> None:
+    from pyprivface.audit.pressure import running
+
     if out:
         report.save(out)
     if record:
         report.record()
-    lines = [report.summary["verdict"], ""]
-    for entry in report.data["history"]:
-        figures = entry["running"]
+    lines, history = [report.summary["verdict"], ""], report.findings.history
+    for count, entry in enumerate(history, 1):
+        figures = running(history[:count])
         text = (
-            "{estimate:.2f} nats, at least {lower_bound:.2f}".format(**figures) if figures else "not measured"
+            f"{figures.estimate:.2f} nats, at least {figures.lower_bound:.2f}" if figures else "not measured"
         )
-        lines.append(f"after {entry['name']}: {text}")
+        lines.append(f"after {entry.name}: {text}")
     if out:
         lines.append(f"Report: {out / 'audit.html'}")
     show(report.data | report.summary, "\n".join(lines), as_json)
@@ -130,22 +135,14 @@ def add(
 ) -> None:
     """Audit an outside ONNX encoder, feature array, prototype bank or kNN graph, and record it."""
     from pyprivface import audit
-    from pyprivface.cli.options import numbers
 
     options = audit_options(ledger, key, max_vrpi, deep, trained_on)
     if kind == Kind.encoder:
-        options |= {
-            "detector": detector,
-            "mean": numbers(mean),
-            "std": numbers(std),
-            "bgr": bgr,
-            "size": size,
-        }
+        options.update(detector=detector, mean=numbers(mean), std=numbers(std), bgr=bgr, size=size)
     elif kind == Kind.bank:
         options["encoder"] = encoder
-    _finish(
-        getattr(audit, f"audit_{kind}")(file, faces, name=name or file.stem, **options), out, record, as_json
-    )
+    report = getattr(audit, f"audit_{kind}")(file, faces, name=name or file.stem, **options)
+    _finish(report, out, record, as_json)
 
 
 def show_ledger(
@@ -157,7 +154,7 @@ def show_ledger(
 ) -> None:
     """Report what everything in a ledger has cost so far."""
     from pyprivface.audit import Ledger, Report
-    from pyprivface.audit.cohort import Photos
+    from pyprivface.audit.ledger.panel import Photos
     from pyprivface.sealing.keys import Key
 
     if ledger:
@@ -195,10 +192,6 @@ def nfleak(
     as_json: JsonOption = False,
 ) -> None:
     """Run the published NFLeak protocol, and print its tables beside the paper's."""
-    import json
-
-    from pyprivface.files import write_atomic
-
     with needs_extra("train"):
         from pyprivface.audit.nfleak.protocol import run_nfleak
         from pyprivface.audit.nfleak.tables import markdown
@@ -212,16 +205,14 @@ def nfleak(
         resnet18=resnet18,
         resnet50=resnet50,
     )
-    write_atomic(out / "nfleak.json", json.dumps(results, indent=1).encode())
+    write_atomic(out / "nfleak.json", json.dumps(asdict(results), indent=1).encode())
     write_atomic(out / "nfleak.md", f"{markdown(results)}\n".encode())
-    show(results, markdown(results), as_json)
+    show(asdict(results), markdown(results), as_json)
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(
-        help="Measure how much anonymity releases have used up.", no_args_is_help=True, rich_markup_mode=None
-    )
-    for command in (release, add, rows, nfleak):
-        group.command()(command)
-    group.command("show")(show_ledger)
-    app.add_typer(group, name="audit")
+group = typer.Typer(
+    help="Measure how much anonymity releases have used up.", no_args_is_help=True, rich_markup_mode=None
+)
+for command in (release, add, rows, nfleak):
+    group.command()(command)
+group.command("show")(show_ledger)

@@ -32,7 +32,3 @@ vRPI       {audit["estimate"]:.2f} of {audit["log_n"]:.2f} nats (lower bound {au
 Release    {result.release}
 Report     {result.report}"""
     show(asdict(result), text, as_json)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(demo)

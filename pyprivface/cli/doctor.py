@@ -27,7 +27,3 @@ def doctor(as_json: JsonOption = False) -> None:
     show(found, "\n".join(f"{label:16}{text}" for label, text in rows.items()), as_json)
     if found["problems"]:
         raise typer.Exit(1)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)

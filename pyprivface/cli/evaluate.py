@@ -1,3 +1,5 @@
+"""pyprivface evaluate"""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,10 +13,6 @@ from pyprivface.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
     from pyprivface.evaluate.run import Evaluation
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(evaluate)
 
 
 def evaluate(

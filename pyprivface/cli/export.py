@@ -82,7 +82,3 @@ def export(
     ]
     data = {"release": out, "calibration": used, "audit": exported.audit, "skipped": exported.skipped}
     show(data, "\n".join(lines), as_json)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(export)

@@ -30,24 +30,11 @@ def train(
     trained = training.train(loaded, out or Path("runs", loaded.name), report=progress.note)
     if trained is None:  # not rank 0
         return
-    command = [
-        "pyprivface",
-        "export",
-        "--profile",
-        str(trained.profile),
-        "--faces",
-        "FOLDER",
-        "--out",
-        "RELEASE",
-    ]
-    command += loaded.export_options(trained.backbone)
+    command = ["pyprivface", "export", "--profile", str(trained.profile)]
+    command += ["--faces", "FOLDER", "--out", "RELEASE", *loaded.export_options(trained.backbone)]
     lines = [f"Wrote {path}" for path in (trained.profile, trained.backbone, *trained.plots) if path]
     if spent := trained.card.get("dp_sgd"):
         lines.append(
             f"DP-SGD: epsilon {spent['epsilon']:.3f}, delta {spent['delta']:g}, for each {spent['unit']}."
         )
     show(asdict(trained), "\n".join([*lines, f"Next: {shlex.join(command)}"]), as_json)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(train)

@@ -22,7 +22,7 @@ class Graph:
         self._count += 1
         return f"{hint.lower()}_{self._count}"
 
-    def input(self, name: str, dtype: Any, shape: tuple[int, ...]) -> str:
+    def input(self, name: str, dtype: Any, shape: tuple[int | str, ...]) -> str:
         """`shape` is one item's; a dynamic batch axis comes before it."""
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._inputs.append(helper.make_tensor_value_info(name, kind, ["batch", *shape]))
@@ -49,7 +49,7 @@ class Graph:
         self._constants += inner.initializer
         return inner.output[0].name
 
-    def model(self, value: str, name: str, shape: tuple[int, ...]) -> onnx.ModelProto:
+    def model(self, value: str, name: str, shape: tuple[int | str, ...]) -> onnx.ModelProto:
         """Finish with one float output of one item's `shape`."""
         nodes = [*self._nodes, helper.make_node("Identity", [value], [name])]
         output = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])

@@ -1,9 +1,10 @@
 """Giving pixels to an ONNX graph in the form that it wants them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import onnx
 
 from pyprivface.errors import InputError
 from pyprivface.models.builder import Graph
@@ -24,9 +25,12 @@ class Pixels:
     size: int = 112
 
     def __post_init__(self) -> None:
-        usable = all(np.size(v) in (1, 3) and np.isfinite(v).all() for v in (self.mean, self.std))
-        if not (usable and np.all(self.std) and 8 <= self.size <= 1024):
+        if not (self.usable(self.mean, self.std) and 8 <= self.size <= 1024):
             raise InputError("mean and std are one number or three, std is not 0, and size is 8 to 1024.")
+
+    @staticmethod
+    def usable(mean: Any, std: Any) -> bool:
+        return all(np.size(v) in (1, 3) and np.isfinite(v).all() for v in (mean, std)) and bool(np.all(std))
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,14 @@ class ImageInput:
 
     def scaled(self, graph: Graph, x: str, pixels: Pixels) -> str:
         """The result of `colours`, on the wanted scale and in the wanted order of axes."""
-        if (pixels.mean, pixels.std) != (0, 1):
+        if not np.array_equal(np.r_[pixels.mean, pixels.std], [0, 1]):
             mean, std = (np.array(v, np.float32).reshape(-1, 1, 1) for v in (pixels.mean, pixels.std))
             x = graph.Div(graph.Sub(x, mean), std)
         return graph.Transpose(x, perm=[0, 2, 3, 1]) if self.channels_last else x
+
+    def converter(self, pixels: Pixels) -> onnx.ModelProto:
+        """Both steps as a graph of their own, from "images": (N, H, W, 3) RGB uint8 of any size."""
+        graph = Graph()
+        x = graph.Cast(graph.input("images", np.uint8, ("height", "width", 3)), to=onnx.TensorProto.FLOAT)
+        x = self.colours(graph, graph.Transpose(x, perm=[0, 3, 1, 2]), pixels)
+        return graph.model(self.scaled(graph, x, pixels), "input", ("first", "second", "third"))

@@ -1,15 +1,11 @@
 """For a matcher that serves both edge and thin clients."""
 
-from typing import TYPE_CHECKING
-
 from pyprivface.sealing import envelope
+from pyprivface.sealing.keys import Key
 from pyprivface.sealing.packet import Packet
 from pyprivface.sealing.signature import Signature
 
-if TYPE_CHECKING:
-    from pyprivface.sealing.keys import Key
 
-
-def unseal_any(data: bytes, key: "Key", challenge: bytes = b"") -> Packet | Signature:
+def unseal_any(data: bytes, key: Key, challenge: bytes = b"") -> Packet | Signature:
     opened = envelope.unseal(data, key, challenge)
     return (Signature if opened[0] == envelope.Kind.SIGNATURE else Packet)._from_envelope(*opened)

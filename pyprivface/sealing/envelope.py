@@ -2,16 +2,13 @@
 
 import hmac
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 import nacl.exceptions
 import nacl.public
 
 from pyprivface import _native
 from pyprivface.errors import InputError, SealError
-
-if TYPE_CHECKING:
-    from pyprivface.sealing.keys import Key, PublicKey
+from pyprivface.sealing.keys import Key, PublicKey
 
 MAX_SEALED_BYTES = 1 << 22  # the largest packet has 2.4 MB
 
@@ -28,9 +25,7 @@ def _as_bytes(data: object, name: str) -> bytes:
     return bytes(data)
 
 
-def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: "PublicKey", challenge: bytes) -> bytes:
-    from pyprivface.sealing.keys import PublicKey
-
+def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: PublicKey, challenge: bytes) -> bytes:
     if not isinstance(public, PublicKey):
         raise InputError(f"Seal to the matcher's public key (key.public), not to a {type(public).__name__}.")
     envelope = _native.pack_envelope(kind, fingerprint, _as_bytes(challenge, "A challenge"), payload)
@@ -40,10 +35,8 @@ def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: "PublicKey", ch
         raise SealError("This public key is not a usable one. Copy it again from the matcher.") from None
 
 
-def unseal(data: bytes, key: "Key", challenge: bytes) -> tuple[Kind, bytes, bytes]:
+def unseal(data: bytes, key: Key, challenge: bytes) -> tuple[Kind, bytes, bytes]:
     """-> kind, fingerprint, payload."""
-    from pyprivface.sealing.keys import Key
-
     if not isinstance(key, Key):
         raise InputError(f"Unsealing needs the matcher's secret Key, not a {type(key).__name__}.")
     data = _as_bytes(data, "Sealed data")

@@ -1,7 +1,7 @@
 """A signature: the unit vector that a gallery matches."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from pyprivface.errors import FormatError, InputError
 from pyprivface.sealing import envelope
 from pyprivface.sealing.envelope import Kind
-
-if TYPE_CHECKING:
-    from pyprivface.sealing.keys import Key, PublicKey
+from pyprivface.sealing.keys import Key, PublicKey
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +30,12 @@ class Signature:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.vector, dtype, copy=copy)
 
-    def seal(self, public: "PublicKey", challenge: bytes = b"") -> bytes:
+    def seal(self, public: PublicKey, challenge: bytes = b"") -> bytes:
         """Encrypt to the matcher. With a challenge, the bytes open only for that same challenge."""
         return envelope.seal(Kind.SIGNATURE, self.fingerprint, self.vector.tobytes(), public, challenge)
 
     @classmethod
-    def unseal(cls, data: bytes, key: "Key", challenge: bytes = b"") -> Self:
+    def unseal(cls, data: bytes, key: Key, challenge: bytes = b"") -> Self:
         return cls._from_envelope(*envelope.unseal(data, key, challenge))
 
     @classmethod

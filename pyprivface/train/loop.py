@@ -25,9 +25,11 @@ class Loop:
         self.epoch_steps = math.ceil(units / self.settings.batch)
         self.steps = self.settings.steps or self.settings.epochs * self.epoch_steps
         self.optimizer = Optimizers(learner)
-        self.private = privacy and PrivateSteps(
-            privacy, faces, self.optimizer, batch=self.settings.batch, steps=self.steps
-        )
+        self.private: PrivateSteps | None = None
+        if privacy:
+            self.private = PrivateSteps(
+                privacy, faces, self.optimizer, batch=self.settings.batch, steps=self.steps
+            )
         self.device = learner.noise.rho.device
         self._order = lru_cache(1)(self._shuffle)
 

@@ -1,12 +1,16 @@
 """The attackers. Each takes the `Evidence` and returns its `Scores`, or raises `CannotAttackError`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
+from pyprivface.audit.attackers.evidence import Artifact, Evidence
 from pyprivface.audit.attackers.probes import linear_probe, mlp_probe
 from pyprivface.audit.attackers.retrieval import bank_retrieval, graph_retrieval, retrieval, white_box
-from pyprivface.audit.evidence import Evidence
-from pyprivface.audit.measurement import Scores
+from pyprivface.audit.errors import CannotAttackError
+from pyprivface.audit.pressure import Missing, State
+from pyprivface.audit.pressure.measurement import Scores, measure
+from pyprivface.audit.split import Split
+from pyprivface.progress import track
 
 Attacker = Callable[[Evidence], Scores]
 
@@ -29,3 +33,20 @@ DESCRIPTIONS = {
     "A3": "trains a small neural network on the published models' outputs",
     "A4": "retrains a published model itself on known photos",
 }
+
+
+def attack(
+    artifacts: Sequence[Artifact], split: Split, attackers: Mapping[str, Attacker], risk: float
+) -> State:
+    """At each order, the chance that any of the lower bounds is too high is at most `risk`."""
+    evidence = Evidence(artifacts, split)
+    state: State = {}
+    ready = {}
+    for name, attacker in track(attackers.items(), "Training attackers"):
+        try:
+            ready[name] = attacker(evidence)
+        except CannotAttackError as reason:
+            state[name] = Missing(str(reason))
+    for name, scores in track(ready.items(), "Measuring attackers"):
+        state[name] = measure(scores, split, confidence=1 - risk / len(ready))
+    return {name: state[name] for name in attackers}

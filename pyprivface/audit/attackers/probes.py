@@ -1,43 +1,23 @@
 """Attackers that train a classifier on the frozen features of the gallery: A1 and A3."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from pyprivface.audit.evidence import Evidence, Features, unit
-from pyprivface.audit.measurement import Scores, best_on_validation
-from pyprivface.audit.metrics import LOG_FLOOR
+from pyprivface.audit.attackers.evidence import Evidence, Features
+from pyprivface.audit.pressure.measurement import Scores, best_on_validation
+from pyprivface.audit.pressure.metrics import LOG_FLOOR
 from pyprivface.audit.split import Split
 
-_COMPONENTS, _JOINT_COMPONENTS = 256, 1024
 _SHRINKAGES = (0.1, 0.3, 1.0, 3.0, 30.0)
 _HIDDEN = 512
 _BATCH = 128
 _EPOCHS, _MIN_STEPS, _MAX_STEPS = 20, 120, 2000
 
 
-def _components(features: Features, split: Split, count: int) -> Features:
-    """Unit rows of every photo's leading principal components, as the gallery defines them."""
-    features = features - features[split.gallery].mean(0)
-    if features.shape[1] > count:
-        gallery = features[split.gallery]
-        sketch = np.random.default_rng(0).standard_normal((features.shape[1], count), "f")
-        for _ in range(3):  # subspace iteration: no d x d matrix, however wide the features
-            sketch = np.linalg.qr(gallery.T @ (gallery @ sketch))[0]
-        features = features @ sketch
-    return unit(features)
-
-
 def _best(train: Callable[[Features, Split], Iterable[Scores]], evidence: Evidence) -> Scores:
-    """Train on the fused features, and on all encoders alike: a probe can use one that cosines cannot."""
-    split, encoders = evidence.split, evidence.encoders
-    inputs = [_components(evidence.features, split, _COMPONENTS)]
-    if len(encoders) > 1:
-        count = min(_COMPONENTS, -(-_JOINT_COMPONENTS // len(encoders)))
-        inputs.append(unit(np.hstack([_components(features, split, count) for features in encoders])))
-    return best_on_validation((scores for x in inputs for scores in train(x, split)), split)
+    candidates = (scores for x in evidence.components for scores in train(x, evidence.split))
+    return best_on_validation(candidates, evidence.split)
 
 
 def linear_probe(evidence: Evidence) -> Scores:

@@ -1,14 +1,12 @@
 """Attackers that compare a query with known photos or prototypes: A0, A0-Graph, A2 and A4."""
 
-from __future__ import annotations
-
 import numpy as np
 
+from pyprivface.audit.attackers.evidence import Evidence, Features, unit
+from pyprivface.audit.attackers.pooling import Pooling
 from pyprivface.audit.errors import CannotAttackError
-from pyprivface.audit.evidence import Evidence, Features, unit
-from pyprivface.audit.measurement import Scores, best_on_validation, validation_photos
-from pyprivface.audit.metrics import LOG_FLOOR
-from pyprivface.audit.pooling import Pooling
+from pyprivface.audit.pressure.measurement import Scores, best_on_validation, validation_photos
+from pyprivface.audit.pressure.metrics import LOG_FLOOR
 from pyprivface.audit.split import GALLERY, Split
 
 _SOFTNESS = (0.125, 0.25, 0.5, 1.0, 2.0)  # pooling temperatures, in standard deviations of cosine

@@ -1,1 +1,1 @@
-"""What can be rebuilt of a face from packets and signatures."""
+"""What else leaks: faces rebuilt from packets and signatures, and who was trained on."""

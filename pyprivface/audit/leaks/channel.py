@@ -1,22 +1,22 @@
 """What a mechanism lets through, as noisy coefficients of the crop in an orthonormal basis."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pyprivface.audit.metrics import Floats
+from pyprivface.audit.pressure.metrics import Floats
 from pyprivface.audit.split import Indices
 from pyprivface.kernels import Layout, block_dct
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
 from pyprivface.profile import Profile
 
 Crops = NDArray[np.uint8]
+Decoder = Callable[[Crops, int], Crops]  # from the crops, and the number of captures of each
 
 _SIDE = 112
 _REACH = 2  # a dctdp block mixes pixels that are at most this far apart
@@ -48,7 +48,7 @@ class Channel:
     kept: Indices | None = None
 
     @classmethod
-    def of(cls, profile: Profile) -> Channel:
+    def of(cls, profile: Profile) -> Self:
         step, origin = profile.grid
         ratio = np.exp(-profile.noise_rate)
         variance = step**2 * (2 * ratio / (1 - ratio) ** 2 + 1 / 12)
@@ -60,7 +60,7 @@ class Channel:
         )
 
     @classmethod
-    def with_float_noise(cls, scale: float, layout: str = "dctdp") -> Channel:
+    def with_float_noise(cls, scale: float, layout: str = "dctdp") -> Self:
         """Unclipped coefficients plus Laplace noise, as DCTDP's reference code sends. It hides nothing."""
         rng = np.random.default_rng(0)
 

@@ -1,19 +1,14 @@
 """A small network that improves on the other decoders. Needs the `train` extra."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import nn
 
-from pyprivface.audit.leaks.channel import Channel, Crops
+from pyprivface.audit.leaks.channel import Channel, Crops, Decoder
 from pyprivface.audit.leaks.linear import LinearDecoder
 from pyprivface.audit.leaks.quality import as_pixels
+from pyprivface.batches import spread_evenly
 from pyprivface.progress import track
-
-Decoder = Callable[[Crops, int], Crops]
 
 _STEPS, _BATCH, _WIDTH = 400, 8, 32
 _MAX_EXAMPLES = 128  # from each half
@@ -31,7 +26,7 @@ def learn_decoder(channel: Channel, known: Crops, linear: Decoder, stem: Decoder
 
     # A linear decoder remembers its own examples, so each half is rebuilt by the other half's.
     halves = np.array_split(known, 2)
-    examples = [half[:: -(-len(half) // _MAX_EXAMPLES)] for half in halves]
+    examples = [spread_evenly(half, at_most=_MAX_EXAMPLES) for half in halves]
     teachers = [LinearDecoder(channel, half).rebuild for half in reversed(halves)]
     inputs = torch.cat([views(teacher, crops, 1) for teacher, crops in zip(teachers, examples, strict=True)])
     errors = _planes(np.concatenate(examples)) - inputs[:, :3]

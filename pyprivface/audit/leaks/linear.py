@@ -1,7 +1,5 @@
 """Linear decoders: from packets or signatures back to the crop."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from pyprivface.audit.errors import AuditError
 from pyprivface.audit.leaks.channel import Channel, Crops
 from pyprivface.audit.leaks.quality import as_pixels, psnr
-from pyprivface.audit.metrics import Floats
+from pyprivface.audit.pressure.metrics import Floats
 from pyprivface.batches import batch_count, spread_evenly
 from pyprivface.kernels import as_crops
 from pyprivface.profile import Profile

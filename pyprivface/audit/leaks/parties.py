@@ -1,32 +1,61 @@
 """Rebuild faces as each party could, from what that party holds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import Self
 
 import numpy as np
 
-from pyprivface.audit.evidence import Features
-from pyprivface.audit.leaks.channel import Channel, Crops, mean_values
+from pyprivface.audit.attackers.evidence import Features
+from pyprivface.audit.leaks.channel import Channel, Crops, Decoder, mean_values
 from pyprivface.audit.leaks.linear import LinearDecoder, rebuild_from_signatures
 from pyprivface.audit.leaks.quality import as_pixels, psnr, ssim
 from pyprivface.audit.split import Indices, Split, by_label
-from pyprivface.batches import batches
+from pyprivface.batches import map_batches, spread_evenly
 from pyprivface.errors import MissingExtraError, needs_extra
 from pyprivface.models.runtime import open_session
 from pyprivface.people import People
 from pyprivface.profile import Profile
 from pyprivface.progress import track
 
-Decoder = Callable[[Crops, int], Crops]  # the crops, and the number of captures of each
-
 CAPTURES = {"one packet": 1, "4 packets averaged": 4, "16 packets averaged": 16}
 BASELINE, SIGNATURE = "nothing", "one signature"
 _MAX_KNOWN = 1000
 _MAX_LINEUP = 100
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How well one decoder rebuilt the faces from what a party holds."""
+
+    holds: str
+    decoder: str
+    psnr: float
+    psnr_colour_matched: float
+    ssim: float
+    named: float  # the share that the matcher named rightly
+
+
+@dataclass(frozen=True)
+class Leaks:
+    attempts: list[Attempt]
+    missing_decoders: dict[str, str]  # and why
+    known_photos: int
+    targets: int
+    lineup: int  # people
+    originals_named: float
+    matcher: str = "this release"
+
+    def best(self) -> dict[str, Attempt]:
+        """For each thing that a party may hold, each figure's best over the decoders."""
+        best = {}
+        for holds in dict.fromkeys(attempt.holds for attempt in self.attempts):
+            figures = [
+                (a.psnr, a.psnr_colour_matched, a.ssim, a.named) for a in self.attempts if a.holds == holds
+            ]
+            best[holds] = Attempt(holds, "the best", *np.max(figures, axis=0))
+        return best
 
 
 @dataclass(frozen=True)
@@ -39,7 +68,7 @@ class Lineup:
     targets: Indices  # other photos of them, to be rebuilt
 
     @classmethod
-    def draw(cls, people: People, split: Split, rows: Indices, targets: int) -> Lineup | None:
+    def draw(cls, people: People, split: Split, rows: Indices, targets: int) -> Self | None:
         """None if there are too few people to both learn from and test on."""
         rng = np.random.default_rng(0)
         gallery, query = (part[part >= 0] for part in (rows[split.gallery], rows[split.query]))
@@ -52,18 +81,18 @@ class Lineup:
         gallery = np.concatenate([gallery[run[:3]] for run in by_label(people.labels[gallery])])
         turns = zip_longest(*(rng.permutation(query[run]) for run in by_label(people.labels[query])))
         evenly = [row for turn in turns for row in turn if row is not None]
-        return cls(people, known[:: -(-len(known) // _MAX_KNOWN)], gallery, np.array(evenly[:targets]))
+        return cls(people, spread_evenly(known, at_most=_MAX_KNOWN), gallery, np.array(evenly[:targets]))
 
 
 def stem_decoder(profile: Profile, stem: bytes) -> Decoder:
     session = open_session(stem)
 
     def decode(crops: Crops, captures: int) -> Crops:
-        packets = (
-            np.rint(mean_values(profile, part, captures)).astype(np.int8) for part in batches(crops, 4)
-        )
-        planes = np.concatenate([session.run(None, {"packet": packet})[0] for packet in packets])
-        return as_pixels(planes.transpose(0, 2, 3, 1))
+        def planes(batch: Crops) -> Features:
+            packets = np.rint(mean_values(profile, batch, captures)).astype(np.int8)
+            return session.run(None, {"packet": packets})[0]
+
+        return as_pixels(map_batches(planes, crops, 4).transpose(0, 2, 3, 1))
 
     return decode
 
@@ -91,7 +120,7 @@ def attack_parties(
     matcher: Callable[[Crops], Features],
     stem: bytes | None,
     deep: bool,
-) -> tuple[dict[str, Any], dict[str, Crops]]:
+) -> tuple[Leaks, dict[str, Crops]]:
     """The figures for the report, and the pictures behind them."""
     people = lineup.people
     known, targets = people.crops[lineup.known], people.crops[lineup.targets]
@@ -112,22 +141,9 @@ def attack_parties(
     rows, pictures = [], {"the photo": targets}
     for holds, decoder, crops in track(attempts(), "Rebuilding faces"):
         rebuilt = pictures[f"{holds}: {decoder}"] = np.broadcast_to(crops, targets.shape)
-        rows.append(
-            {
-                "holds": holds,
-                "decoder": decoder,
-                "psnr": float(psnr(rebuilt, targets).mean()),
-                "psnr_colour_matched": float(psnr(rebuilt, targets, match_colour=True).mean()),
-                "ssim": float(ssim(rebuilt, targets).mean()),
-                "named": named(crops),
-            }
-        )
-    figures = {
-        "attempts": rows,
-        "missing_decoders": {name: reason for name, reason in decoders.items() if isinstance(reason, str)},
-        "known_photos": len(known),
-        "targets": len(targets),
-        "lineup": len(np.unique(people.labels[lineup.gallery])),
-        "originals_named": named(targets),
-    }
-    return figures, pictures
+        measures = psnr(rebuilt, targets), psnr(rebuilt, targets, match_colour=True), ssim(rebuilt, targets)
+        plain, colour_matched, structure = (float(values.mean()) for values in measures)
+        rows.append(Attempt(holds, decoder, plain, colour_matched, structure, named(crops)))
+    missing = {name: reason for name, reason in decoders.items() if isinstance(reason, str)}
+    lined_up = len(np.unique(people.labels[lineup.gallery]))
+    return Leaks(rows, missing, len(known), len(targets), lined_up, named(targets)), pictures

@@ -1,7 +1,5 @@
 """The rebuilt faces as one picture. It shows real people, so it never goes into a release."""
 
-from __future__ import annotations
-
 import io
 
 import numpy as np

@@ -1,11 +1,9 @@
 """How close rebuilt crops are to the originals. Each measure gives one value a crop."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from pyprivface.audit.leaks.channel import Crops
-from pyprivface.audit.metrics import Floats
+from pyprivface.audit.pressure.metrics import Floats
 from pyprivface.errors import needs_extra
 
 

@@ -1,7 +1,5 @@
 """Read Market-1501, CUHK03 or any identity folders as 128x64 images with labels and tracks."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The three encoders of the protocol, trained once and cached. Needs the `train` extra."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from pyprivface.audit.finetune import Images, embed, fine_tune
+from pyprivface.audit.attackers.finetune import Images, embed, fine_tune
 from pyprivface.audit.nfleak.resnet import pretrained
 from pyprivface.audit.split import Indices, Split, by_label
 from pyprivface.files import write_atomic

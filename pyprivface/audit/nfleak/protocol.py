@@ -1,24 +1,25 @@
 """The ladder R1 to R4 under every attacker, and the four diagnostics. Needs the `train` extra."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 
-from pyprivface.audit.attackers import ATTACKERS
+from pyprivface.audit.attackers import ATTACKERS, attack
+from pyprivface.audit.attackers.evidence import Artifact, Evidence, Features, unit
 from pyprivface.audit.attackers.retrieval import gallery_scores, retrieval
 from pyprivface.audit.errors import AuditError
-from pyprivface.audit.evidence import Artifact, Evidence, Features, unit
-from pyprivface.audit.measurement import Scores, measure
-from pyprivface.audit.metrics import overlap
 from pyprivface.audit.nfleak.dataset import load_dataset
 from pyprivface.audit.nfleak.encoders import LadderEncoder, ladder_encoders
-from pyprivface.audit.pressure import CONFIDENCE, State, attack
+from pyprivface.audit.pressure import CONFIDENCE, State
+from pyprivface.audit.pressure.measurement import Scores, measure
+from pyprivface.audit.pressure.metrics import overlap
 from pyprivface.audit.split import WITH_EXPOSURE, Indices, Split, by_label
+from pyprivface.batches import batch_count
 from pyprivface.files import StrPath
 from pyprivface.progress import track
 
@@ -27,12 +28,41 @@ MASKS = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEMPERATURES = (0.025, 0.05, 0.1, 0.2, 0.5, 1.0)
 ZIPF_EXPONENTS = (0.0, 0.5, 1.0, 1.5)
 NEIGHBOURS = 10
+ROLES = ("exposure", "gallery", "validation", "query")
 HUB_WEIGHTS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
 
 
-def _imagenet_weights(depth: int, given: StrPath | None) -> Path:
-    from huggingface_hub import hf_hub_download
+Sweep = dict[str, list[float]]  # for each setting: R1, and R1 with R2
 
+
+@dataclass(frozen=True)
+class Overlap:
+    alone: list[float]
+    joint: float
+    overlap: float
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """A0's estimates at order 2."""
+
+    mask: Sweep
+    temperature: Sweep
+    zipf: Sweep
+    overlap: Overlap
+
+
+@dataclass(frozen=True)
+class Run:
+    epochs: int
+    attack_epochs: int
+    ladders: list[dict[str, State]]  # for each seed, by release
+    people: int
+    photos: dict[str, int]  # of the first seed, by role
+    diagnostics: Diagnostics
+
+
+def _imagenet_weights(depth: int, given: StrPath | None) -> Path:
     try:
         return Path(given or hf_hub_download(HUB_WEIGHTS[depth], "model.safetensors"))
     except Exception as error:  # the HTTP client's errors share no base with the hub's
@@ -52,7 +82,7 @@ def _graph(features: Features, split: Split) -> Indices:
     gallery = features[split.gallery]
     count = min(NEIGHBOURS, len(gallery) - 1)
     graph = np.full((len(features), count), -1)
-    for rows in np.array_split(np.arange(len(gallery)), -(-len(gallery) // 1024)):
+    for rows in np.array_split(np.arange(len(gallery)), batch_count(len(gallery), 1024)):
         distances = -gallery[rows] @ gallery.T
         distances[np.arange(len(rows)), rows] = np.inf
         graph[split.gallery[rows]] = split.gallery[np.argpartition(distances, count - 1)[:, :count]]
@@ -74,9 +104,7 @@ def _ladder(releases: Sequence[Artifact], split: Split) -> dict[str, State]:
     return {r.name: attack(releases[:count], split, ATTACKERS, risk) for count, r in enumerate(releases, 1)}
 
 
-def _diagnostics(encoders: Sequence[LadderEncoder], split: Split) -> dict[str, Any]:
-    """A0's estimate at order 2. Each sweep gives it for R1, and for R1 and R2 together."""
-
+def _diagnostics(encoders: Sequence[LadderEncoder], split: Split) -> Diagnostics:
     def states(mask: float) -> Iterator[Evidence]:
         artifacts = [Artifact("", encoder.features(mask)) for encoder in encoders[:2]]
         return (Evidence(artifacts[:count], split) for count in (1, 2))
@@ -89,15 +117,15 @@ def _diagnostics(encoders: Sequence[LadderEncoder], split: Split) -> dict[str, A
     ranks = np.random.default_rng(0).permutation(split.people) + 1.0
     singles = [estimate(retrieval(Evidence([Artifact("", e.features(MASK))], split))) for e in encoders[:2]]
     joint = estimate(attacks[1])
-    return {
-        "mask": {str(m): [estimate(retrieval(state)) for state in states(m)] for m in track(MASKS, "Masks")},
-        "temperature": {
+    return Diagnostics(
+        mask={str(m): [estimate(retrieval(state)) for state in states(m)] for m in track(MASKS, "Masks")},
+        temperature={
             str(t): [estimate(gallery_scores(e.features, split, t), temperature=1.0) for e in evidence]
             for t in TEMPERATURES
         },
-        "zipf": {str(s): [estimate(scores, prior=ranks**-s) for scores in attacks] for s in ZIPF_EXPONENTS},
-        "overlap": {"alone": singles, "joint": joint, "overlap": overlap(singles, joint)},
-    }
+        zipf={str(s): [estimate(scores, prior=ranks**-s) for scores in attacks] for s in ZIPF_EXPONENTS},
+        overlap=Overlap(singles, joint, overlap(singles, joint)),
+    )
 
 
 def run_nfleak(
@@ -109,7 +137,7 @@ def run_nfleak(
     attack_epochs: int = 4,
     resnet18: StrPath | None = None,
     resnet50: StrPath | None = None,
-) -> dict[str, Any]:
+) -> Run:
     """Each seed deals its own split and trains its own encoders; the first also serves the diagnostics.
 
     `cache` keeps weights and features, so that a stopped run goes on from its last finished step.
@@ -118,20 +146,14 @@ def run_nfleak(
         raise AuditError("Seeds and epochs must be 1 or more.")
     data = load_dataset(Path(folder))
     weights = {18: _imagenet_weights(18, resnet18), 50: _imagenet_weights(50, resnet50)}
-    results: dict[str, Any] = {"epochs": epochs, "attack_epochs": attack_epochs, "ladders": []}
+    ladders = []
     for seed in track(range(seeds), "Seeds"):
         split = Split.deal(data.labels, data.tracks, shares=WITH_EXPOSURE, seed=seed)
         encoders = ladder_encoders(
             data.images, split, weights=weights, mask=MASK, epochs=epochs, seed=seed, cache=Path(cache)
         )
-        results["ladders"].append(_ladder(_releases(encoders, split, attack_epochs), split))
+        ladders.append(_ladder(_releases(encoders, split, attack_epochs), split))
         if not seed:
-            photos = {
-                role: len(getattr(split, role)) for role in ("exposure", "gallery", "validation", "query")
-            }
-            results |= {
-                "people": split.people,
-                "photos": photos,
-                "diagnostics": _diagnostics(encoders, split),
-            }
-    return results
+            photos = {role: len(getattr(split, role)) for role in ROLES}
+            diagnostics = _diagnostics(encoders, split)
+    return Run(epochs, attack_epochs, ladders, split.people, photos, diagnostics)

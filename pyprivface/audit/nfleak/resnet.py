@@ -1,7 +1,5 @@
 """ResNet-18 and ResNet-50 (He et al., 2016), named so that timm's ImageNet weights load."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

@@ -1,14 +1,13 @@
 """A run of the protocol as Markdown, beside what Joshi and Wang (2026) report for Market-1501."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import astuple
 
 import numpy as np
 
-from pyprivface.audit.pressure import FIGURES, highest
+from pyprivface.audit.nfleak.protocol import Run
+from pyprivface.audit.pressure import State, highest
 
 PAPER = {  # P_guess and vRPI at order 2, on all 751 training identities
     "R1": {"A0": (0.288, 4.33), "A1": (0.160, 1.66), "A3": (0.407, 4.72), "A4": (0.507, 5.09)},
@@ -22,34 +21,33 @@ def _table(heading: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
-def _ladder_row(ladders: list[dict[str, Any]], release: str, attacker: str) -> list[str]:
-    found = [highest([{attacker: ladder[release][attacker]}]) for ladder in ladders]
-    values = np.array([[figures[name] for name in FIGURES] for figures in found if figures])
+def _ladder_row(ladders: list[dict[str, State]], release: str, attacker: str) -> list[str]:
+    found = [highest([ladder[release][attacker]]) for ladder in ladders]
+    values = np.array([astuple(figures) for figures in found if figures])
     (estimate, bound, guess), spread = values.mean(0), values.std(0)
     ours = [f"{guess:.3f} ± {spread[2]:.3f}", f"{estimate:.2f} ± {spread[0]:.2f}", f"{bound:.2f}"]
     return [release, attacker, *ours, "{:.3f} / {:.2f}".format(*PAPER[release][attacker])]
 
 
-def markdown(results: dict[str, Any]) -> str:
-    ladders, diagnostics = results["ladders"], results["diagnostics"]
-    photos = ", ".join(f"{count:,} {role}" for role, count in results["photos"].items())
+def markdown(run: Run) -> str:
+    ladders, diagnostics = run.ladders, run.diagnostics
+    photos = ", ".join(f"{count:,} {role}" for role, count in run.photos.items())
     parts = [
-        f"{results['people']} people (log N = {math.log(results['people']):.2f}); mean ± standard "
+        f"{run.people} people (log N = {math.log(run.people):.2f}); mean ± standard "
         f"deviation over {len(ladders)} seed(s). Photos of the first: {photos}.",
         _table(
             ["release", "attacker", "P_guess", "vRPI_2", "lower bound", "paper, Market-1501"],
             (_ladder_row(ladders, release, attacker) for release in PAPER for attacker in PAPER[release]),
         ),
     ]
-    for name in ("mask", "temperature", "zipf"):
-        first, second = np.transpose(list(diagnostics[name].values()))
+    sweeps = {"mask": diagnostics.mask, "temperature": diagnostics.temperature, "zipf": diagnostics.zipf}
+    for name, sweep in sweeps.items():
+        first, second = np.transpose(list(sweep.values()))
         rows = {"R1": first, "R2": second, "rise": second - first}
         cells = ([label, *(f"{value:.2f}" for value in row)] for label, row in rows.items())
-        parts.append(_table([name, *diagnostics[name]], cells))
-    shared = diagnostics["overlap"]
+        parts.append(_table([name, *sweep], cells))
+    shared = diagnostics.overlap
     parts.append(
-        "Overlap: {:.2f} + {:.2f} - {:.2f} = {:.2f}".format(
-            *shared["alone"], shared["joint"], shared["overlap"]
-        )
+        "Overlap: {:.2f} + {:.2f} - {:.2f} = {:.2f}".format(*shared.alone, shared.joint, shared.overlap)
     )
     return "\n\n".join(parts)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from pyprivface.audit import ATTACKERS, Artifact, AuditError, Evidence, Split, measure, measurement
+from pyprivface.audit import ATTACKERS, Artifact, AuditError, Evidence, Split, measure
+from pyprivface.audit.attackers import attack
+from pyprivface.audit.attackers.evidence import unit
 from pyprivface.audit.attackers.retrieval import gallery_scores
-from pyprivface.audit.evidence import unit
-from pyprivface.audit.membership import membership
-from pyprivface.audit.pressure import attack, highest, risk_of_entry
-from pyprivface.audit.split import GALLERY, WITH_EXPOSURE
+from pyprivface.audit.pressure import Missing, highest
+from pyprivface.audit.split import GALLERY
 
 LABELS = np.repeat(np.arange(30), 16)
 SPLIT = Split.deal(LABELS)
@@ -15,18 +15,6 @@ SPLIT = Split.deal(LABELS)
 
 def pressure(name, *artifacts):
     return measure(ATTACKERS[name](Evidence(artifacts, SPLIT)), SPLIT).at(2)
-
-
-def test_split_gives_everyone_each_role_and_keeps_tracks_whole():
-    labels = np.repeat(np.arange(20), 18)
-    split = Split.deal(labels, np.arange(360) // 3, shares=WITH_EXPOSURE)
-    assert (np.ptp(split.roles.reshape(-1, 3), axis=1) == 0).all()
-    assert all(set(split.roles[labels == person]) == {0, 1, 2, 3} for person in range(20))
-
-
-def test_split_of_two_photos_each_still_has_validation():
-    split = Split.deal(np.repeat(np.arange(50), 2))
-    assert (len(split.gallery), len(split.validation), len(split.query)) == (50, 5, 45)
 
 
 @pytest.mark.parametrize("temperature", [0.004, 0.1])
@@ -38,23 +26,6 @@ def test_a0_is_the_log_mean_exp_of_cosines_over_uneven_galleries(temperature, fe
     expected = np.transpose([special.logsumexp(cosines[:, m], 1) - np.log(m.sum()) for m in mine])
     scores = gallery_scores(features, split, temperature)(split.query)
     assert np.allclose(special.softmax(scores, 1), special.softmax(expected, 1), atol=1e-5)
-
-
-@pytest.mark.parametrize("scale", [0.001, 1000])
-@pytest.mark.parametrize("zipf", [0, 1])
-def test_fitted_temperature_recovers_a_gaussian_channel_at_any_scale(scale, zipf, monkeypatch):
-    monkeypatch.setattr(measurement, "_QUERY_SCORES", 50_000)  # several parts, on several threads
-    rng = np.random.default_rng(0)
-    labels, prior = np.arange(30_000) % 20, 1 / np.arange(1, 21) ** zipf
-    prior /= prior.sum()
-    signal = (rng.standard_normal((30_000, 20)) + 2 * np.eye(20)[labels]).astype(np.float32)
-    norms = np.linalg.norm(special.softmax(2 * signal + np.log(prior), 1), axis=1)  # Bayes' posterior
-    truth = 2 * np.log(np.average(norms, weights=prior[labels]) / np.linalg.norm(prior))
-    result = measure(lambda photos: scale * signal[photos], Split.deal(labels), prior=prior)
-    assert result.temperature == pytest.approx(scale / 2, rel=0.05)
-    assert result.at(2).estimate == pytest.approx(truth, abs=0.05)
-    assert truth - 0.15 < result.at(2).lower_bound < truth
-    assert result.calibration.ece < 0.02
 
 
 @pytest.mark.parametrize("name", ["A0", "A1", "A3"])
@@ -101,14 +72,13 @@ def test_a_graph_of_true_neighbours_helps_retrieval(features_of):
 
 def test_an_attacker_with_nothing_to_attack_is_missing_not_zero(features_of):
     state = attack([Artifact("", features_of(LABELS, 1))], SPLIT, ATTACKERS, 0.03)
-    assert {name for name in state if "missing" in state[name]} == {"A0-Graph", "A2", "A4"}
-    assert "bank" in state["A2"]["missing"]
-    assert state["A0"]["pressures"][0]["confidence"] == pytest.approx(0.99)  # three share the risk
-    assert highest([attack([Artifact("", graph=np.zeros((480, 1), int))], SPLIT, ATTACKERS, 0.05)]) is None
-
-
-def test_the_risks_of_all_entries_sum_to_five_percent():
-    assert 0.0499 < sum(map(risk_of_entry, range(1, 10_000))) < 0.05
+    assert {name for name in state if isinstance(state[name], Missing)} == {"A0-Graph", "A2", "A4"}
+    assert "bank" in state["A2"].missing
+    assert state["A0"].pressures[0].confidence == pytest.approx(0.99)  # three share the risk
+    assert (
+        highest(attack([Artifact("", graph=np.zeros((480, 1), int))], SPLIT, ATTACKERS, 0.05).values())
+        is None
+    )
 
 
 def test_attackers_cannot_read_the_labels_of_queries():
@@ -118,12 +88,3 @@ def test_attackers_cannot_read_the_labels_of_queries():
 def test_an_attacker_that_returns_nan_is_an_error():
     with pytest.raises(AuditError, match="finite"):
         measure(lambda photos: np.full((len(photos), 30), np.nan), SPLIT)
-
-
-def test_membership_sees_only_a_real_difference(features_of):
-    members = np.arange(30) % 2 == 0
-    memorised = np.where(members[LABELS, None], features_of(LABELS, 1.2), features_of(LABELS, 0.5))
-    found = membership(Artifact("", memorised), SPLIT, members)
-    assert found["p_value"] < 0.001 and found["auc"] > 0.9
-    assert membership(Artifact("", features_of(LABELS, 0.7)), SPLIT, members)["p_value"] > 0.05
-    assert "missing" in membership(Artifact("", memorised), SPLIT, np.arange(30) < 2)

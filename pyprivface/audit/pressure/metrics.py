@@ -1,4 +1,4 @@
-"""vRPI (Joshi and Wang, 2026) and calibration, from an attacker's posteriors over N people.
+"""vRPI (Joshi and Wang, 2026) and reliability, from an attacker's posteriors over N people.
 
     Phi  = E_z ||P(U = . | z)||_alpha
     vRPI = H_alpha(prior) + alpha / (alpha - 1) log Phi        nats; 0: nothing learned
@@ -6,17 +6,16 @@
 Each posterior is reduced at once to a few logarithms, so queries can be streamed.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyprivface.audit.confidence import certified_mean
 from pyprivface.audit.errors import AuditError
+from pyprivface.audit.pressure.confidence import certified_mean
 from pyprivface.audit.split import Indices
 
 Floats = NDArray[np.floating]
@@ -39,7 +38,7 @@ class Pressure:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Reliability:
     """Whether the attacker's confidence can be believed, and with it the estimate."""
 
     ece: float
@@ -62,7 +61,7 @@ class Tally:
     log_sums: dict[float, Floats]  # for each scale c, log sum exp(c z)
 
     @classmethod
-    def of(cls, logits: Floats, labels: Indices, scales: Iterable[float]) -> Tally:
+    def of(cls, logits: Floats, labels: Indices, scales: Iterable[float]) -> Self:
         ascending = sorted(set(scales))
         truth, hit = np.empty((2, len(labels)))
         sums = np.empty((len(ascending), len(labels)))
@@ -81,7 +80,7 @@ class Tally:
         return cls(truth, hit, dict(zip(ascending, np.log(sums), strict=True)))
 
     @classmethod
-    def join(cls, parts: Sequence[Tally]) -> Tally:
+    def join(cls, parts: Sequence[Self]) -> Self:
         return cls(
             np.concatenate([part.truth for part in parts]),
             np.concatenate([part.hit for part in parts]),
@@ -128,12 +127,12 @@ class Queries:
         bound = self.lower_bound(tally.hoelder_terms(alpha, sharpening), alpha, confidence)
         return Pressure(alpha, estimate, bound, self.mean(tally.hit), confidence)
 
-    def calibration(self, tally: Tally) -> Calibration:
+    def reliability(self, tally: Tally) -> Reliability:
         weights = self.weights / self.weights.sum()
         stated = np.exp(-tally.log_sums[1])
         bins = np.minimum(stated * _RELIABILITY_BINS, _RELIABILITY_BINS - 1).astype(int)
         share, said, right = (np.bincount(bins, weights * v) for v in (1, stated, tally.hit))
-        return Calibration(
+        return Reliability(
             ece=float(np.abs(said - right).sum()),
             log_loss=self.mean(tally.log_sums[1] - np.maximum(tally.truth, LOG_FLOOR)),
             reliability=[
@@ -203,10 +202,10 @@ def vrpi(
     return queries.pressure(tally, alpha, confidence)
 
 
-def calibration(posteriors: ArrayLike, labels: ArrayLike, prior: ArrayLike | None = None) -> Calibration:
+def calibration(posteriors: ArrayLike, labels: ArrayLike, prior: ArrayLike | None = None) -> Reliability:
     """Expected calibration error, log loss and the points of a reliability plot."""
     queries, tally = _read(posteriors, labels, prior, None, (1.0,))
-    return queries.calibration(tally)
+    return queries.reliability(tally)
 
 
 def overlap(singles: Iterable[float], joint: float) -> float:

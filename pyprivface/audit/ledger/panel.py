@@ -1,21 +1,20 @@
-"""The people and photos that a ledger is fixed to. A photo is known by its file's digest alone."""
-
-from __future__ import annotations
+"""The panel: the people and photos that a ledger is fixed to. A photo is known by its digest alone."""
 
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.audit.attackers.evidence import unit
 from pyprivface.audit.errors import AuditError, LedgerError
-from pyprivface.audit.evidence import unit
 from pyprivface.audit.split import Indices, Split, by_label
-from pyprivface.batches import each_photo
+from pyprivface.batches import each_photo, spread_evenly
 from pyprivface.capture.photo import decode
 from pyprivface.errors import PhotoError
 from pyprivface.files import StrPath
@@ -49,12 +48,12 @@ class Photos:
             )
 
     @classmethod
-    def whole(cls, folder: StrPath) -> Photos:
+    def whole(cls, folder: StrPath) -> Self:
         names, paths = zip(*list_photos(folder), strict=True)
         return cls(names, paths, lambda row: decode(paths[row]))
 
     @classmethod
-    def aligned(cls, people: People) -> Photos:
+    def aligned(cls, people: People) -> Self:
         names = [people.names[label] for label in people.labels]
         return cls(names, people.paths, people.crops.__getitem__, [path for path, _ in people.skipped])
 
@@ -87,39 +86,37 @@ def _near_duplicates(thumbnails: NDArray[np.float32]) -> Indices:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class Panel:
     digests: list[str]  # of the split's photos
     split: Split
     unused: list[str]  # of photos that were there and could not serve
 
     @classmethod
-    def gather(cls, photos: Photos) -> Cohort:
+    def gather(cls, photos: Photos) -> Self:
         """Everyone with two distinct photos: one for the attacker to know, one to be asked about."""
 
         def thumbnail(row: int) -> NDArray[np.float32]:
             return cv2.resize(photos.image(row), _THUMBNAIL, interpolation=cv2.INTER_AREA).astype("f").ravel()
 
-        people = [mine[:: -(-len(mine) // MAX_PHOTOS_EACH)] for mine in photos.by_person()]
+        people = [spread_evenly(mine, at_most=MAX_PHOTOS_EACH) for mine in photos.by_person()]
         thumbnails = iter(each_photo(thumbnail, (row for mine in people for _, row in mine)))
         digests: list[str] = []
         labels: list[int] = []
         groups: list[int] = []
         for mine in track(people, "Looking for repeated frames"):
-            read = {
-                d: t for (d, _), t in zip(mine, thumbnails, strict=False) if not isinstance(t, PhotoError)
-            }
-            if len(read) > 1 and (chains := _near_duplicates(np.stack(list(read.values())))).any():
-                labels += [labels[-1] + 1 if labels else 0] * len(read)
+            read = {digest: next(thumbnails) for digest, _ in mine}
+            usable = {digest: pixels for digest, pixels in read.items() if not isinstance(pixels, PhotoError)}
+            if len(usable) > 1 and (chains := _near_duplicates(np.stack(list(usable.values())))).any():
+                labels += [labels[-1] + 1 if labels else 0] * len(usable)
                 groups += (len(digests) + chains).tolist()
-                digests += read
+                digests += usable
         if not labels or labels[-1] == 0:
             raise AuditError(
                 "An audit needs at least two people with two different photos each; copies and "
                 "near-identical frames count as one. Add photos to the labelled folder."
             )
-        return cls(
-            digests, Split.deal(np.array(labels), np.array(groups)), sorted(photos.rows.keys() - digests)
-        )
+        split = Split.deal(np.array(labels), np.array(groups))
+        return cls(digests, split, sorted(photos.rows.keys() - digests))
 
     def locate(self, photos: Photos) -> Indices:
         """The row in `photos` of each of the split's photos: -1 where this detector finds no face."""

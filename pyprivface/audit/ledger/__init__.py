@@ -1,28 +1,26 @@
 """Everything published about one set of people, encrypted, in one SQLite file.
 
-Row 0 is the cohort, and each later row an artifact with its results. A row is a NumPy archive under
+Row 0 is the panel, and each later row an artifact with its results. A row is a NumPy archive under
 XChaCha20-Poly1305, bound to its position. Rows are only added, each in one transaction.
 """
 
-from __future__ import annotations
-
-import hashlib
 import io
 import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
-from pyprivface.audit.cohort import Cohort, Photos
+from pyprivface.audit.attackers.evidence import Artifact
 from pyprivface.audit.errors import LedgerError
-from pyprivface.audit.evidence import Artifact
+from pyprivface.audit.ledger.panel import Panel, Photos
+from pyprivface.audit.pressure import Results
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
 from pyprivface.sealing.home import default_key, own_folder
@@ -37,7 +35,7 @@ _ARRAYS = ("features", "bank", "graph")
 class Entry:
     artifact: Artifact
     fingerprint: str
-    results: dict[str, Any]  # as the report shows them: name, kind, alone, joint
+    results: Results
 
 
 class Ledger:
@@ -46,31 +44,30 @@ class Ledger:
     def __init__(self, path: StrPath, key: Key | None = None) -> None:
         self.path = Path(path).expanduser().absolute()
         # Rotating a gallery's key changes its storage secret, and must not cut off the ledger.
-        secret = (key or default_key()).sealing_secret
-        self._secret = hashlib.blake2b(b"ledger", key=secret, digest_size=32).digest()
+        self._secret = (key or default_key()).derive(b"ledger", secret="sealing")
 
     @classmethod
-    def default(cls, photos: Photos) -> tuple[Ledger, list[Ledger]]:
+    def default(cls, photos: Photos) -> tuple[Self, list[Self]]:
         """This user's ledger for these people, and those of other sets that share photos with them."""
         folder, key = own_folder("XDG_DATA_HOME", ".local/share") / "ledgers", default_key()
-        name = hashlib.blake2b("".join(sorted(photos.rows)).encode(), key=key.sealing_secret, digest_size=8)
+        name = key.derive("".join(sorted(photos.rows)).encode(), secret="sealing", size=8)
         fitting, related = None, []
         for ledger in (cls(path, key) for path in sorted(folder.glob("*.ledger"))):
-            cohort = ledger.cohort()
-            if cohort is None or photos.rows.keys().isdisjoint(cohort.digests):
+            panel = ledger.panel()
+            if panel is None or photos.rows.keys().isdisjoint(panel.digests):
                 continue
             with suppress(LedgerError):
-                cohort.locate(photos)
+                panel.locate(photos)
                 fitting = fitting or ledger
             if ledger is not fitting:
                 related.append(ledger)
         taken = {ledger.path for ledger in related}  # the same files can be labelled in another way
-        paths = (folder.absolute() / f"{name.hexdigest()}-{n}.ledger" for n in range(len(taken) + 1))
+        paths = (folder.absolute() / f"{name.hex()}-{n}.ledger" for n in range(len(taken) + 1))
         return fitting or cls(next(path for path in paths if path not in taken), key), related
 
-    def cohort(self) -> Cohort | None:
+    def panel(self) -> Panel | None:
         for facts, arrays in self._read("LIMIT 1"):
-            return Cohort(facts["digests"], Split(**arrays), facts["unused"])
+            return Panel(facts["digests"], Split(**arrays), facts["unused"])
         return None
 
     def entries(self) -> list[Entry]:
@@ -78,14 +75,14 @@ class Ledger:
             Entry(
                 Artifact(facts["results"]["name"], bank_encoder=facts["bank_encoder"], **arrays),
                 facts["fingerprint"],
-                facts["results"],
+                Results.from_json(facts["results"]),
             )
             for facts, arrays in self._read("LIMIT -1 OFFSET 1", first=1)
         ]
 
-    def append(self, cohort: Cohort, entry: Entry, *, after: int | None = None) -> None:
+    def append(self, panel: Panel, entry: Entry, *, after: int | None = None) -> None:
         """With `after`, only if the ledger still has that many entries."""
-        artifact, split = entry.artifact, cohort.split
+        artifact, split = entry.artifact, panel.split
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._transaction("IMMEDIATE") as (db, is_new):
             if is_new:
@@ -93,18 +90,18 @@ class Ledger:
                 db.execute(f"PRAGMA user_version = {VERSION}")
                 db.execute("CREATE TABLE records (position INTEGER PRIMARY KEY, box BLOB NOT NULL)")
                 arrays = {"labels": split.labels, "roles": split.roles, "groups": split.groups}
-                self._write(db, 0, {"digests": cohort.digests, "unused": cohort.unused}, arrays)
+                self._write(db, 0, {"digests": panel.digests, "unused": panel.unused}, arrays)
             (last,) = db.execute("SELECT max(position) FROM records").fetchone()
             (box,) = db.execute("SELECT box FROM records ORDER BY position").fetchone()
             facts, stored = self._open(0, box)
-            same = facts["digests"] == cohort.digests and np.array_equal(stored["roles"], split.roles)
+            same = facts["digests"] == panel.digests and np.array_equal(stored["roles"], split.roles)
             if not same or after not in (None, last):
                 raise LedgerError(
                     f"Another audit added to {self.path} while this one ran. Run this one again."
                 )
             facts = {"fingerprint": entry.fingerprint, "bank_encoder": artifact.bank_encoder}
             arrays = {name: array for name in _ARRAYS if (array := getattr(artifact, name)) is not None}
-            self._write(db, last + 1, facts | {"results": entry.results}, arrays)
+            self._write(db, last + 1, facts | {"results": asdict(entry.results)}, arrays)
 
     @contextmanager
     def _transaction(self, mode: str) -> Iterator[tuple[sqlite3.Connection, bool]]:

@@ -1,12 +1,10 @@
 """From a similarity to each gallery photo to a score for each person."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np
 
-from pyprivface.audit.metrics import LOG_FLOOR, Floats, cache_blocks
+from pyprivface.audit.pressure.metrics import LOG_FLOOR, Floats, cache_blocks
 from pyprivface.audit.split import Split
 
 

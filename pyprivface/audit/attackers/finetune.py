@@ -1,13 +1,12 @@
 """Train an image encoder to tell people apart. Needs the `train` extra."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
 from pyprivface.audit.split import Indices
+from pyprivface.batches import batch_count
 from pyprivface.progress import track
 
 Images = NDArray[np.uint8]  # (N, height, width, 3) RGB
@@ -68,7 +67,7 @@ def fine_tune(
     batches = [
         batch
         for _ in range(epochs)
-        for batch in np.array_split(rng.permutation(len(images)), -(-len(images) // BATCH))
+        for batch in np.array_split(rng.permutation(len(images)), batch_count(len(images), BATCH))
     ]
     optimizer = torch.optim.AdamW([*model.parameters(), head], weight_decay=0.05, fused=True)
     model.train()

@@ -1,29 +1,29 @@
 """Turn an attacker's scores into posteriors on validation photos, and measure it on the queries."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyprivface.audit.errors import AuditError
-from pyprivface.audit.metrics import (
+from pyprivface.audit.pressure.metrics import (
     LOG_FLOOR,
     ORDERS,
-    Calibration,
     Floats,
     Pressure,
     Queries,
+    Reliability,
     Tally,
     cache_blocks,
     check_settings,
     checked_prior,
 )
 from pyprivface.audit.split import Indices, Split
+from pyprivface.batches import batch_count, spread_evenly
 from pyprivface.errors import needs_extra
 from pyprivface.kernels import thread_count
 
@@ -38,8 +38,13 @@ _QUERY_SCORES = 2_500_000
 @dataclass(frozen=True)
 class Measurement:
     pressures: list[Pressure]  # one for each order
-    calibration: Calibration
+    calibration: Reliability
     temperature: float
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        pressures = [Pressure(**pressure) for pressure in stored["pressures"]]
+        return cls(pressures, Reliability(**stored["calibration"]), stored["temperature"])
 
     def at(self, alpha: float) -> Pressure:
         return next(pressure for pressure in self.pressures if pressure.alpha == alpha)
@@ -48,7 +53,7 @@ class Measurement:
 def validation_photos(split: Split) -> Indices:
     """The validation photos, evenly thinned where there are more than needed."""
     wanted = max(_VALIDATION_SCORES // split.people, 500)
-    return split.validation[:: -(-len(split.validation) // wanted)]
+    return spread_evenly(split.validation, at_most=wanted)
 
 
 def _logits(scores: Floats, temperature: float, prior: Floats) -> Floats:
@@ -116,7 +121,7 @@ def tally_queries(
         logits = _logits(_scored(scores, photos, split.people), temperature, prior)
         return Tally.of(logits, split.labels[photos], scales)
 
-    parts = np.array_split(split.query, -(-len(split.query) * split.people // _QUERY_SCORES))
+    parts = np.array_split(split.query, batch_count(len(split.query) * split.people, _QUERY_SCORES))
     if len(parts) == 1:
         return tally(split.query)
     # Half of the work is elementwise, which only our own threads can spread over the cores.
@@ -158,4 +163,4 @@ def measure(
     scales = [1.0, *orders, *(alpha * s for alpha, s in chosen.items() if s < math.inf)]
     tally = tally_queries(scores, split, temperature, queries.prior, scales)
     pressures = [queries.pressure(tally, alpha, confidence, chosen[alpha]) for alpha in orders]
-    return Measurement(pressures, queries.calibration(tally), temperature)
+    return Measurement(pressures, queries.reliability(tally), temperature)

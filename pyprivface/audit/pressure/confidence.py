@@ -1,7 +1,5 @@
 """A one-sided confidence bound on a weighted mean of independent terms in [0, 1]."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,6 @@
 """What has been published, as an attacker sees it."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.audit.attackers.pooling import Pooling
 from pyprivface.audit.errors import CannotAttackError
-from pyprivface.audit.measurement import validation_loss, validation_photos
-from pyprivface.audit.metrics import Floats
-from pyprivface.audit.pooling import Pooling
+from pyprivface.audit.pressure.measurement import validation_loss, validation_photos
+from pyprivface.audit.pressure.metrics import Floats
 from pyprivface.audit.split import QUERY, Indices, Split
 
 Features = NDArray[np.float32]
@@ -20,6 +19,7 @@ Tuner = Callable[[Split], tuple[Features, Features]]
 """Fine-tunes a backbone on the gallery: every photo's features, and the classifier (people, d)."""
 
 _MIXTURES = (0.1, 0.3, 0.5)
+_COMPONENTS, _JOINT_COMPONENTS = 256, 1024
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,18 @@ def unit(vectors: Floats) -> Features:
     """Rows of length 1. A row of zeros stays so."""
     rows = np.asarray(vectors, np.float32)
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-20))
+
+
+def _components(features: Features, split: Split, count: int) -> Features:
+    """Unit rows of every photo's leading principal components, as the gallery defines them."""
+    features = features - features[split.gallery].mean(0)
+    if features.shape[1] > count:
+        gallery = features[split.gallery]
+        sketch = np.random.default_rng(0).standard_normal((features.shape[1], count), "f")
+        for _ in range(3):  # subspace iteration: no d x d matrix, however wide the features
+            sketch = np.linalg.qr(gallery.T @ (gallery @ sketch))[0]
+        features = features @ sketch
+    return unit(features)
 
 
 class Evidence:
@@ -87,3 +99,12 @@ class Evidence:
             shares[index] = mix
         weights = np.sqrt(shares * scale)
         return unit(np.hstack([w * e for w, e in zip(weights, encoders, strict=True) if w]))
+
+    @cached_property
+    def components(self) -> list[Features]:
+        """Of the fused features, and of all encoders alike: a probe can use one that cosines cannot."""
+        inputs = [_components(self.features, self.split, _COMPONENTS)]
+        if len(self.encoders) > 1:
+            count = min(_COMPONENTS, math.ceil(_JOINT_COMPONENTS / len(self.encoders)))
+            inputs.append(unit(np.hstack([_components(x, self.split, count) for x in self.encoders])))
+        return inputs

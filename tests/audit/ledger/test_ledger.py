@@ -12,7 +12,7 @@ from PIL import Image
 
 from pyprivface import Key
 from pyprivface.audit import AuditError, GateError, Ledger, LedgerError, Report, audit_features
-from pyprivface.audit.cohort import Cohort, Photos
+from pyprivface.audit.ledger.panel import Panel, Photos
 
 
 @pytest.fixture
@@ -47,13 +47,24 @@ def test_a_ledger_of_format_1_opens(tmp_path):
         shutil.copy(Path(__file__).with_name("format-1.ledger"), tmp_path), Key(bytes(32), bytes(32))
     )
     (entry,) = ledger.entries()
-    assert (entry.artifact.features == np.eye(2)[ledger.cohort().split.labels]).all()
+    assert (entry.artifact.features == np.eye(2)[ledger.panel().split.labels]).all()
     assert Report.from_ledger(ledger).summary["p_guess"] == 1
 
 
 def test_the_same_artifact_is_recorded_once(add, ledger):
     assert add(1).summary == add(1).summary
     assert names(ledger) == ["model"]
+
+
+def test_a_repeated_release_overlaps_wholly_and_a_new_one_does_not(crowd, features_of, ledger):
+    folder, labels = crowd(people=40, photos=20)
+    first = features_of(labels, 0.4)
+    audit_features(first, folder, name="first", **ledger).record()
+    repeated = audit_features(first[:, ::-1], folder, name="the same, reordered", **ledger).data
+    fresh = audit_features(features_of(labels, 0.4, seed=1), folder, name="fresh", **ledger).data
+    assert repeated["alone"]["estimate"] > 0.5
+    assert repeated["overlap"] == pytest.approx(repeated["alone"]["estimate"], rel=0.15)
+    assert fresh["overlap"] < 0.5 * fresh["alone"]["estimate"]
 
 
 def test_a_failed_gate_and_an_unrecorded_report_leave_nothing(add, ledger, features_of):
@@ -90,7 +101,7 @@ def test_a_gated_audit_is_not_recorded_over_one_that_it_did_not_see(add, feature
 def test_the_file_holds_nothing_in_the_clear(add, ledger, features_of):
     add(1)
     data = ledger["ledger"].read_bytes()
-    digest = Ledger(ledger["ledger"], ledger["key"]).cohort().digests[0]
+    digest = Ledger(ledger["ledger"], ledger["key"]).panel().digests[0]
     for secret in (
         b"Secret",
         b"model",
@@ -142,7 +153,8 @@ class Killed(Ledger):
         os.kill(os.getpid(), signal.SIGKILL)
 
 ledger = Killed(sys.argv[1], Key.load(sys.argv[2]))
-ledger.append(ledger.cohort(), Entry(Artifact("big", np.ones((200, 10_000), "f")), "", {"name": "big"}))
+results = ledger.entries()[0].results
+ledger.append(ledger.panel(), Entry(Artifact("big", np.ones((200, 10_000), "f")), "", results))
 """
 
 
@@ -213,7 +225,7 @@ def test_copies_single_photos_and_repeated_frames_cannot_inflate_the_audit(crowd
         frame[0, number, 0] ^= 1
         Image.fromarray(frame).save(first / f"frame{number}.png")
     (third / "broken.png").write_bytes(b"not a picture")
-    split = Cohort.gather(Photos.whole(folder)).split
+    split = Panel.gather(Photos.whole(folder)).split
     assert np.bincount(split.labels).tolist() == [9, 4, 4, 4, 4]
     assert len(set(split.roles[[0, 4, 5, 6, 7, 8]])) == 1
 

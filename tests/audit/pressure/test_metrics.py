@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from pyprivface.audit import AuditError, calibration, overlap, vrpi
-from pyprivface.audit.confidence import certified_mean
-from pyprivface.audit.metrics import ORDERS
+from pyprivface.audit import AuditError, calibration, vrpi
+from pyprivface.audit.pressure.confidence import certified_mean
+from pyprivface.audit.pressure.metrics import ORDERS
 
 
 def exact(joint, alpha):
@@ -133,10 +133,6 @@ def test_calibration_matches_a_worked_example():
     assert result.ece == pytest.approx(0.5 * 0.2 + 0.5 * 0.1)
     assert result.log_loss == pytest.approx(-np.log([0.95] * 3 + [0.05] + [0.65] * 3 + [0.35]).mean())
     assert np.allclose(result.reliability, [(0.65, 0.75, 0.5), (0.95, 0.75, 0.5)])
-
-
-def test_a_repeated_release_overlaps_wholly():
-    assert overlap([1.5, 1.5], 1.5) == 1.5
 
 
 @pytest.mark.parametrize(("mean", "count"), [(0.02, 5000), (0.5, 100), (0.9, 30), (0.7, 100_000)])

@@ -1,15 +1,13 @@
 """A released ONNX backbone as something that A4 can fine-tune."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.audit.attackers.evidence import Features, Tuner
 from pyprivface.audit.errors import CannotAttackError
-from pyprivface.audit.evidence import Features, Tuner
 from pyprivface.audit.split import Split
 from pyprivface.errors import PrivFaceError, needs_extra
 
@@ -26,7 +24,7 @@ def onnx_tuner(model: bytes, images: Callable[[], NDArray[np.uint8]], prepare: C
                 import onnx
                 import torch
 
-                from pyprivface.audit.finetune import embed, fine_tune
+                from pyprivface.audit.attackers.finetune import embed, fine_tune
                 from pyprivface.models.torch_module import OnnxModule
             module = OnnxModule(onnx.load_from_string(model))
         except PrivFaceError as error:
