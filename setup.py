@@ -24,10 +24,11 @@ CUDA_ARCHITECTURES = "75 80 86 87 89 90 100 120"
 
 def instruction_sets() -> dict[str, str]:
     """Compiler flags for each target that csrc/cpu/targets.h declares."""
-    if platform.machine() == "x86_64":
-        avx512 = "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512"
-        return {"baseline": "", "avx2": "-mavx2", "avx512": avx512}
-    return {"neon" if platform.machine() in ("aarch64", "arm64") else "baseline": ""}
+    macros = dict(re.findall(r"#define PRIVFACE_(\w+)\(.*?\)(.*)", (SOURCES / "cpu/targets.h").read_text()))
+    processor = platform.machine().replace("arm64", "aarch64")
+    names = re.findall(r"X\((\w+)\)", macros.get(f"TARGETS_{processor}", macros["TARGETS_other"]))
+    words = {name: re.findall(r'"(.*?)"', macros[f"FLAGS_{name}"]) for name in names}
+    return {name: " ".join(f"-m{word}" for word in words[name]) for name in names}
 
 
 def cuda_wish() -> str:

@@ -28,13 +28,12 @@ const char* target_name(int target) { return kNames[target]; }
 bool target_runs(int target) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (target == 1) return __builtin_cpu_supports("avx2");
-  if (target == 2) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  }
 #endif
-  return target == 0;
+#define PRIVFACE_AND_HAS(feature) &&__builtin_cpu_supports(feature)
+#define PRIVFACE_IGNORE(flag)
+#define PRIVFACE_RUNS(name) true PRIVFACE_FLAGS_##name(PRIVFACE_AND_HAS, PRIVFACE_IGNORE),
+  const bool runs[] = {PRIVFACE_EACH_TARGET(PRIVFACE_RUNS)};
+  return runs[target];
 }
 
 int active_target() { return active.load(std::memory_order_relaxed); }
