@@ -92,9 +92,8 @@ def audit_bank(
             f"{table.shape[1]} dimensions are: {', '.join(fitting) or 'none'}."
         )
     used, encoder = table[_person_rows(review)].astype(np.float32), encoder or fitting[0]
-    return review.run(
-        Artifact(name, bank=used, bank_encoder=encoder), "bank", _fingerprint(encoder.encode(), used)
-    )
+    artifact = Artifact(name, bank=used, bank_encoder=encoder)
+    return review.run(artifact, "bank", _fingerprint(encoder.encode(), used))
 
 
 def audit_graph(graph: ArrayLike | StrPath, faces: StrPath, *, name: str, **options: Any) -> Report:
@@ -103,12 +102,8 @@ def audit_graph(graph: ArrayLike | StrPath, faces: StrPath, *, name: str, **opti
     over_people = len(table) == len(set(photos.names))
     if not over_people:
         _require_rows(table, len(photos.paths), "graph", "photo")
-    if (
-        table.dtype.kind not in "iu"
-        or table.min() < -1
-        or table.max() >= len(table)
-        or table.shape[1] > MAX_NEIGHBOURS
-    ):
+    holds_rows = table.dtype.kind in "iu" and table.min() >= -1 and table.max() < len(table)
+    if not holds_rows or table.shape[1] > MAX_NEIGHBOURS:
         raise AuditError(f"A graph's row holds up to {MAX_NEIGHBOURS} integers from -1 to {len(table) - 1}.")
     review = Review(photos, Options(**options))
     split = review.split

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,29 +51,21 @@ def audit_release(
         _check_pictures(Path(pictures), release)
     review = Review(Photos.aligned(people), Options(**options))
     profile, deep = release.profile, review.options.deep
-    encoder = Encoder(release) if signatures is None or matcher is None else None
-
-    def encode(crops: Crops) -> Features:
-        assert encoder is not None
-        return encoder.encode_crops(crops, label="Encoding")
+    encode = partial(Encoder(release).encode_crops, label="Encoding")
 
     def signatures_of(rows: Indices) -> Features:
         return encode(people.crops[rows]) if signatures is None else signatures[rows]
 
-    tuner = onnx_tuner(
-        release.read(ENCODER), lambda: review.spread(people.crops.__getitem__), profile.protect
-    )
-    artifact = Artifact(
-        name or release.path.resolve().name, review.spread(signatures_of), tuner=tuner if deep else None
-    )
+    model, name = release.read(ENCODER), name or release.path.resolve().name
+    tuner = onnx_tuner(model, lambda: review.spread(people.crops.__getitem__), profile.protect)
+    artifact = Artifact(name, review.spread(signatures_of), tuner=tuner if deep else None)
     report = review.run(artifact, "release", (release.fingerprint + profile.fingerprint).hex())
 
     lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout.upsampled else 40)
     if lineup is None:
         return report.with_leaks(Missing("it needs at least four people"))
-    leaks, rebuilt = attack_parties(
-        profile, lineup, signatures_of, matcher or encode, stem or profile.stem, deep
-    )
+    stem = stem or profile.stem
+    leaks, rebuilt = attack_parties(profile, lineup, signatures_of, matcher or encode, stem, deep)
     if pictures is not None:
         write_atomic(pictures, contact_sheet(rebuilt))
     return report.with_leaks(replace(leaks, matcher="the unprotected backbone") if matcher else leaks)

@@ -72,11 +72,8 @@ class Review:
     @property
     def names(self) -> list[str]:
         """Of the split's people, as the folder at hand calls them."""
-        known = {
-            label: self.photos.names[row]
-            for label, row in zip(self.split.labels, self.rows, strict=True)
-            if row >= 0
-        }
+        pairs = zip(self.split.labels, self.rows, strict=True)
+        known = {label: self.photos.names[row] for label, row in pairs if row >= 0}
         return [known.get(label, "") for label in np.arange(self.split.people)]
 
     def run(self, artifact: Artifact, kind: str, fingerprint: str) -> Report:
@@ -98,9 +95,8 @@ class Review:
             results = Results(artifact.name, *settings, *self._attack(artifact, fingerprint, attackers))
             history.append(results)
             after = None if limit is None else len(self.entries)
-            record = partial(
-                self.ledger.append, self.panel, Entry(artifact, fingerprint, results), after=after
-            )
+            entry = Entry(artifact, fingerprint, results)
+            record = partial(self.ledger.append, self.panel, entry, after=after)
         others = [[entry.results for entry in ledger.entries()] for ledger in self._related]
         if limit is not None:
             company = " together with the rest of its ledger" if len(history) > 1 else ""
