@@ -19,7 +19,7 @@ add_compile_options(-ffp-contract=off -Wall -Wextra)
 include_directories(csrc)
 find_package(Threads REQUIRED)
 
-file(GLOB core_sources csrc/core/*.cpp)
+file(GLOB core_sources csrc/core/*.cpp csrc/capture/*.cpp)
 add_library(privface_core STATIC ${core_sources} csrc/cpu/protect.cpp csrc/cpu/targets.cpp)
 target_link_libraries(privface_core PUBLIC Threads::Threads)
 

@@ -1,7 +1,8 @@
 """Every expected failure derives from PrivFaceError, and its message gives the cause and the remedy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 
 class PrivFaceError(Exception):
@@ -45,22 +46,38 @@ class UnsupportedOperatorError(ModelError):
 
 
 class PhotoError(PrivFaceError):
-    """One photo cannot be used. A batch reports it and goes on."""
+    """One photo cannot be used. A batch reports it and goes on.
+
+    `faces` holds what was seen, as `pyprivface.capture.Face`s.
+    """
+
+    def __init__(self, message: str, faces: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.faces = list(faces)
 
 
 class UnreadablePhotoError(PhotoError):
     """A photo is missing, damaged, too large, or not RGB uint8."""
 
 
-class NoFaceError(PhotoError):
-    """No face was found."""
-
-
 class SeveralFacesError(PhotoError):
     """There are several faces, and the caller chose none."""
 
 
-class SmallFaceError(PhotoError):
+class PoorPhotoError(PhotoError):
+    """The face is too dark, burnt out, grainy, blurred, shaken, coarse, covered or turned away to match."""
+
+    @property
+    def problem(self) -> str:
+        """The cause, as a word for programs: the largest face's `problem`."""
+        return max(self.faces, key=lambda face: face.box.width).problem if self.faces else "no_face"
+
+
+class NoFaceError(PoorPhotoError):
+    """No face was found."""
+
+
+class SmallFaceError(PoorPhotoError):
     """The face has too few pixels to match."""
 
 

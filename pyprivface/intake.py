@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pyprivface.batches import threads_for_each
-from pyprivface.capture import Capture, Face
+from pyprivface.capture import Capture, Choice
 from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePhotoError
 from pyprivface.files import StrPath
@@ -40,7 +40,7 @@ class Intake:
         release: Release,
         key: Key | StrPath,
         *,
-        face: Face = "only",
+        face: Choice = "only",
         challenge: bytes = b"",
         device: str = "cpu",
         files: int = 1,

@@ -14,7 +14,7 @@ from pyprivface.files import StrPath
 from pyprivface.progress import track
 
 if TYPE_CHECKING:
-    from pyprivface.capture import Detector, Face
+    from pyprivface.capture import Choice, Detector
 
 # What cameras, editors and file managers leave beside photos. Any other file is tried, whatever its name.
 STRAY_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
@@ -73,7 +73,7 @@ class People:
     skipped: list[tuple[Path, str]]  # with the reason
 
 
-def load_people(folder: StrPath, detector: "Detector", face: "Face" = "central") -> People:
+def load_people(folder: StrPath, detector: "Detector", face: "Choice" = "central") -> People:
     """Align every photo of a labelled folder. Photos that cannot be used are listed in `skipped`."""
     photos = list_photos(folder)
     crops = np.empty((len(photos), 112, 112, 3), np.uint8)

@@ -5,7 +5,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "core/align.h"
+#include "capture/align.h"
+#include "capture/level.h"
 #include "core/bytes.h"
 #include "core/entropy.h"
 #include "core/envelope.h"
@@ -35,7 +36,7 @@ privface_status guarded(const Body& body) noexcept {
     return body();
   } catch (const Error& error) {
     constexpr privface_status statuses[] = {PRIVFACE_BAD_ARGUMENT, PRIVFACE_BAD_FORMAT, PRIVFACE_NO_ENTROPY,
-                                            PRIVFACE_BAD_ARGUMENT};
+                                            PRIVFACE_BAD_ARGUMENT, PRIVFACE_BAD_FORMAT};
     return fail(statuses[error.kind], error.what());
   } catch (...) {
     return fail(PRIVFACE_NO_MEMORY, "There is not enough memory.");
@@ -138,6 +139,7 @@ privface_status privface_protect(const privface_profile* profile, const privface
       return fail(PRIVFACE_FACE_TOO_SMALL,
                   "The face is too small to match. Move closer, and give landmarks in pixels.");
     }
+    level(crop.data());
     const MechanismView& view = profile->mechanism.view();
     std::string values(view.count, 0);
     cpu::protect(view, FreshKey(), crop.data(), 1, 1, reinterpret_cast<int8_t*>(values.data()));

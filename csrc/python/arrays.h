@@ -48,7 +48,7 @@ inline void translate_error(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    constexpr const char* names[] = {"InputError", "FormatError", "EntropyError", "DeviceError"};
+    constexpr const char* names[] = {"InputError", "FormatError", "EntropyError", "DeviceError", "ModelError"};
     py::set_error(py::module_::import("pyprivface.errors").attr(names[error.kind]), error.what());
   }
 }
@@ -57,6 +57,7 @@ py::array_t<int8_t> protect_array(const Mechanism& mechanism, const NoiseKey& ke
                                   size_t threads);
 py::array_t<uint32_t> random_array(const NoiseKey& key, uint64_t face, size_t count);
 
+void bind_capture(py::module_& module);
 void bind_testing(py::module_& module);
 void bind_cuda(py::module_& module);
 

@@ -1,6 +1,5 @@
 #include <pybind11/stl.h>
 
-#include "core/align.h"
 #include "core/entropy.h"
 #include "core/envelope.h"
 #include "cpu/kernels.h"
@@ -35,17 +34,6 @@ py::array_t<float> block_dct(const Crops& crops, Layout layout, size_t threads) 
                        [&](float* out) { cpu::transform(layout, crops.data(), faces, threads, out); });
 }
 
-std::optional<Crops> align_array(const Crops& image, const std::array<float, 10>& landmarks) {
-  if (image.ndim() != 3 || image.shape(2) != 3)
-    throw Error(Error::kInput, "An image must have the shape (H, W, 3).");
-  const Frame frame{image.data(), int(image.shape(1)), int(image.shape(0)), 3 * image.shape(1),
-                    PixelFormat::kRgb};
-  bool aligned = false;
-  const Crops crop = filled<uint8_t>({kSide, kSide, 3},
-                                     [&](uint8_t* out) { aligned = align(frame, landmarks.data(), out); });
-  return aligned ? std::optional(crop) : std::nullopt;
-}
-
 void bind_kernels(py::module_& module) {
   py::class_<Mechanism>(module, "Mechanism")
       .def(py::init<std::string_view>())
@@ -69,8 +57,7 @@ void bind_kernels(py::module_& module) {
   module.attr("RATE_MARGIN") = kRateMargin;
 }
 
-void bind_capture(py::module_& module) {
-  module.def("align", align_array);
+void bind_envelope(py::module_& module) {
   module.def("pack_envelope", [](uint8_t kind, std::string_view fingerprint, std::string_view challenge,
                                  std::string_view payload) {
     return py::bytes(Envelope{Envelope::Kind(kind), fingerprint, challenge, payload}.pack());
@@ -87,6 +74,7 @@ void bind_capture(py::module_& module) {
 PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate_error);
   bind_kernels(module);
+  bind_envelope(module);
   bind_capture(module);
   bind_testing(module);
   bind_cuda(module);

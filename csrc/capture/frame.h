@@ -1,0 +1,54 @@
+// Camera frames, and turned or scaled pictures cut from them.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+
+namespace privface {
+
+enum class PixelFormat { kRgb, kBgr, kRgba, kNv21 };
+
+struct Frame {
+  const uint8_t* pixels;
+  int width, height;
+  ptrdiff_t stride;  // bytes from one row to the next
+  PixelFormat format;
+};
+
+constexpr int kMaxFrameSide = 1 << 20;
+void check_frame_size(int width, int height);
+
+// x + iy in pixels, with y downwards and pixel centres at integers. A product turns and scales.
+using Point = std::complex<double>;
+
+constexpr double kDegree = 3.14159265358979323846 / 180;
+
+// Where a picture lies in a larger one.
+struct Placement {
+  Point origin;  // of its first pixel
+  Point step;    // from one of its pixels to the next on the right
+
+  Point at(Point pixel) const { return origin + step * pixel; }
+  Point pixel_of(Point point) const { return (point - origin) / step; }
+
+  // The placement that puts `pixel` on `point`.
+  static Placement pinning(Point pixel, Point point, Point step) { return {point - step * pixel, step}; }
+
+  // The same picture in a copy of the larger one that is `reduction` times smaller.
+  Placement reduced(double reduction) const {
+    const Point half(0.5, 0.5);
+    return {(origin + half) / reduction - half, step / reduction};
+  }
+};
+
+constexpr int kMaxSamples = 4;
+
+// Writes width x height RGB pixels, each the mean of samples x samples bilinear ones, so that a reduction
+// does not alias. Pixels outside the frame repeat its edge.
+void resample(const Frame& frame, const Placement& placement, int samples, int width, int height,
+              uint8_t* rgb);
+
+inline int luma(const uint8_t* rgb) { return (77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2] + 128) >> 8; }
+
+}  // namespace privface
