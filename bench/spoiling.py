@@ -58,7 +58,7 @@ def squashed(photo, share):
     return cv2.resize(photo, None, fx=share, fy=1, interpolation=cv2.INTER_AREA)
 
 
-# The constants of the quality checks and of export were chosen with these, on other people than LFW's test ones.
+# The constants of capture and export were chosen with these, on other people than LFW's test ones.
 TUNED = {
     "dim": (lambda photo, share: photo * share, (0.25, 0.1, 0.04)),
     "hazy": (lambda photo, share: photo * share + 200 * (1 - share), (0.5, 0.3, 0.1)),
@@ -89,7 +89,7 @@ HELD_OUT = {
     "coloured light": (lambda photo, share: photo * np.array([share**2, share, 1]), (0.7, 0.4, 0.15)),
     "squashed": (squashed, (0.8, 0.65, 0.5)),
     "behind wet glass": (rippled, (1.5, 3, 5)),
-    "behind a grille": (lambda photo, bar: photo * (COLUMNS % 24 >= bar) * (ROWS % 24 >= bar), (1, 2, 4)),
+    "behind a grille": (lambda photo, bar: photo * (bar <= COLUMNS % 24) * (bar <= ROWS % 24), (1, 2, 4)),
     "oversharpened": (
         lambda photo, gain: photo + gain * (photo - cv2.GaussianBlur(photo * 1.0, (0, 0), 3)),
         (2, 5, 12),

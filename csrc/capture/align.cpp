@@ -35,7 +35,9 @@ bool align(const Frame& frame, const float landmarks[10], uint8_t* crop) {
   const Placement placement = fit_template(points);
   const Point centre = placement.at({kSide / 2, kSide / 2});
   const double scale = std::abs(placement.step), margin = 24 * scale;
-  const auto within = [&](double position, int size) { return position > -margin && position < size + margin; };
+  const auto within = [&](double position, int size) {
+    return position > -margin && position < size + margin;
+  };
   // Each comparison is false for NaN.
   if (!(scale < kMaxFrameSide && within(centre.real(), frame.width) && within(centre.imag(), frame.height))) {
     throw Error(Error::kInput,

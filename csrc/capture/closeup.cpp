@@ -12,7 +12,7 @@ constexpr double kBoxHeight = 108;
 
 constexpr double kTurns[] = {0, 180, 45, -135, -45, 135, 90, -90};
 constexpr double kUprightScore = 0.92;  // no upside-down face scores this
-constexpr double kGoodScore = 0.9;        // nor one that leans by 45 degrees, this
+constexpr double kGoodScore = 0.9;      // nor one that leans by 45 degrees, this
 constexpr double kTurnPenalty = 0.01;   // a turn must score better by more than chance
 constexpr double kMinScore = 0.7, kMinTurnedScore = 0.8, kFaintScore = 0.4;
 

@@ -77,7 +77,8 @@ void store(Fields sum, uint32_t unit, uint8_t* rgb) {
   const uint32_t first = channel(0), second = channel(32), third = channel(16);
   if (Format == PixelFormat::kNv21) {  // full range, as Android's cameras deliver it
     constexpr float kLevel = 1.0f / (1 << 20);
-    const float y = float(first) * kLevel, cb = float(second) * kLevel - 128, cr = float(third) * kLevel - 128;
+    const float y = float(first) * kLevel, cb = float(second) * kLevel - 128,
+                cr = float(third) * kLevel - 128;
     const float levels[3] = {y + 1.402f * cr, y - 0.344136f * cb - 0.714136f * cr, y + 1.772f * cb};
     for (int c = 0; c < 3; ++c) rgb[c] = uint8_t(std::clamp(int(levels[c] + 0.5f), 0, 255));
     return;

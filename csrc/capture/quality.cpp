@@ -14,7 +14,8 @@ constexpr struct {
   const char *name, *advice;
 } kProblems[] = {
     {"", ""},
-    {"no_face", "No clear face was found. Look at the camera, in good light, with nothing in front of the face."},
+    {"no_face",
+     "No clear face was found. Look at the camera, in good light, with nothing in front of the face."},
     {"small", "The face is too small to match. Come closer, or use a larger photo."},
     {"dark", "The face is too dark. Add light, or turn towards it."},
     {"burnt_out", "The face is burnt out by light or haze. Step out of the glare, or lower the exposure."},
@@ -27,7 +28,8 @@ constexpr struct {
 };
 
 // In a crop.
-constexpr Region kMouth{42, 82, 28, 18}, kNoseAndMouth{44, 72, 24, 28}, kEyes[] = {{32, 46, 14, 12}, {66, 46, 14, 12}};
+constexpr Region kMouth{42, 82, 28, 18}, kNoseAndMouth{44, 72, 24, 28},
+    kEyes[] = {{32, 46, 14, 12}, {66, 46, 14, 12}};
 constexpr Region kUpperFace{36, 30, 40, 32}, kLowerFace{40, 78, 32, 24};
 
 // Luma, with each pixel the mean of Scale x Scale of a crop's.
@@ -82,10 +84,10 @@ double warmth(const uint8_t* crop, const Region& region) {
 }
 
 struct Measures {
-  double brightness, relief;  // grey levels: the mean, and the difference over three pixels
-  double burnt;               // the share of white pixels
-  double grain;               // pixel noise against relief
-  double flat;                // the share of pixels that equal their neighbours, near enough
+  double brightness, relief;               // grey levels: the mean, and the difference over three pixels
+  double burnt;                            // the share of white pixels
+  double grain;                            // pixel noise against relief
+  double flat;                             // the share of pixels that equal their neighbours, near enough
   double least_sharpness, most_sharpness;  // fine detail against coarse, over four directions; 1 is usual
   double mouth, nose_and_mouth, eyes;      // their detail against relief; 2 is usual
   double cooling;                          // how much less warm in colour the lower face is than the upper
@@ -96,8 +98,8 @@ struct Measures {
     const auto square = [](float value) { return value * value; };
     brightness = fine.mean(kInnerFace, [](const float* at) { return *at; });
     relief = std::sqrt(1e-6 + fine.mean(kInnerFace, [&](const float* at) {
-                         return square(at[3] - at[0]) + square(at[3 * kSide] - at[0]);
-                       }));
+      return square(at[3] - at[0]) + square(at[3 * kSide] - at[0]);
+    }));
     burnt = fine.mean(kInnerFace, [](const float* at) { return *at >= 250; });
     const auto across = [](const float* at) { return at[-1] - 2 * at[0] + at[1]; };
     grain = fine.mean(kInnerFace, [&](const float* at) {
@@ -110,8 +112,8 @@ struct Measures {
     const auto sharpness = [&](int dx, int dy, double usual) {
       return half.bend(kInnerFace, dx, dy) / half.bend(kInnerFace, 3 * dx, 3 * dy) / usual;
     };
-    std::tie(least_sharpness, most_sharpness) =
-        std::minmax({sharpness(1, 0, 0.33), sharpness(0, 1, 0.33), sharpness(1, 1, 0.4), sharpness(1, -1, 0.4)});
+    std::tie(least_sharpness, most_sharpness) = std::minmax(
+        {sharpness(1, 0, 0.33), sharpness(0, 1, 0.33), sharpness(1, 1, 0.4), sharpness(1, -1, 0.4)});
 
     const auto detail = [&](const Region& region) {
       return std::hypot(half.bend(region, 2, 0), half.bend(region, 0, 2)) / relief;

@@ -37,7 +37,10 @@ bool alike(const Detection& a, const Detection& b) {
 }  // namespace
 
 Search::Search(int width, int height, Choice choice)
-    : photo_{0, 0, double(width), double(height)}, busy_(photo_), side_(std::max(width, height)), choice_(choice) {
+    : photo_{0, 0, double(width), double(height)},
+      busy_(photo_),
+      side_(std::max(width, height)),
+      choice_(choice) {
   check_frame_size(width, height);
   first_step_ = std::max(side_ / kFirstSide, std::min(kFinestStep, side_ / kSmallestFirstSide));
   start_scan(0, View::kStretched);
@@ -52,7 +55,8 @@ void Search::render(const Frame& frame, int reduction, float* input) {
   privface::render(view(), frame, reduction, input);
   // The last view of the very first scan shows the whole photo.
   const bool overview = !closeup_ && tried_.size() == 1 && scan_.step == first_step_ && views_.size() == 1;
-  if (overview && choice_ == Choice::kAll && first_step_ > kFinestStep) busy_ = busy_area(view(), input, photo_);
+  if (overview && choice_ == Choice::kAll && first_step_ > kFinestStep)
+    busy_ = busy_area(view(), input, photo_);
 }
 
 void Search::see(const Outputs& outputs) {
@@ -69,14 +73,15 @@ void Search::see(const Outputs& outputs) {
     if (!views_.empty()) return;
     // Taken from the back: clear ones first, then larger ones, so that a face rules out its own parts.
     const auto order = [](const Detection& face) { return std::pair(int(face.score * 4), face.height); };
-    std::stable_sort(candidates_.begin(), candidates_.end(), [&](auto& a, auto& b) { return order(a) < order(b); });
+    std::stable_sort(candidates_.begin(), candidates_.end(),
+                     [&](auto& a, auto& b) { return order(a) < order(b); });
   }
   if (!start_closeup() && !start_closer_scan()) start_turned_scan();
 }
 
 void Search::keep(const Detection& face) {
-  const auto same =
-      std::find_if(faces_.begin(), faces_.end(), [&](auto& known) { return holds(known, face) || holds(face, known); });
+  const auto same = std::find_if(faces_.begin(), faces_.end(),
+                                 [&](auto& known) { return holds(known, face) || holds(face, known); });
   if (same == faces_.end()) {
     faces_.push_back(face);
   } else if (face.score > same->score) {

@@ -66,7 +66,8 @@ Detection read_cell(const View& view, const Outputs& outputs, int level, size_t 
   const float* box = outputs[kBox * kStrideCount + level] + kValues[kBox] * cell;
   const float* points = outputs[kLandmarks * kStrideCount + level] + kValues[kLandmarks] * cell;
   constexpr int kMirrorImage[] = {1, 0, 2, 4, 3};
-  Detection found{score, in_photo(box), std::exp(box[2]) * stride * scale, std::exp(box[3]) * stride * scale, {}};
+  Detection found{
+      score, in_photo(box), std::exp(box[2]) * stride * scale, std::exp(box[3]) * stride * scale, {}};
   for (int i = 0; i < 5; ++i) found.landmarks[view.mirrored ? kMirrorImage[i] : i] = in_photo(points + 2 * i);
   return found;
 }
@@ -155,7 +156,8 @@ std::vector<Detection> decode(const View& view, const Outputs& outputs, double m
   std::vector<Detection> faces;
   std::vector<int> counts;
   for (const Detection& cell : cells) {
-    const auto face = std::find_if(faces.begin(), faces.end(), [&](auto& best) { return same_face(best, cell); });
+    const auto face =
+        std::find_if(faces.begin(), faces.end(), [&](auto& best) { return same_face(best, cell); });
     if (face == faces.end()) {
       faces.push_back(cell);
       counts.push_back(1);

@@ -45,9 +45,9 @@ struct Detection {
 };
 
 // The network's outputs, in this order.
-constexpr std::array<const char*, 12> kOutputNames = {"cls_8",   "cls_16",  "cls_32", "obj_8",
-                                                      "obj_16",  "obj_32",  "bbox_8", "bbox_16",
-                                                      "bbox_32", "kps_8",   "kps_16", "kps_32"};
+constexpr std::array<const char*, 12> kOutputNames = {"cls_8",   "cls_16", "cls_32", "obj_8",
+                                                      "obj_16",  "obj_32", "bbox_8", "bbox_16",
+                                                      "bbox_32", "kps_8",  "kps_16", "kps_32"};
 using Outputs = std::array<const float*, kOutputNames.size()>;
 
 // How many values an output must have.

@@ -48,7 +48,8 @@ inline void translate_error(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    constexpr const char* names[] = {"InputError", "FormatError", "EntropyError", "DeviceError", "ModelError"};
+    constexpr const char* names[] = {"InputError", "FormatError", "EntropyError", "DeviceError",
+                                     "ModelError"};
     py::set_error(py::module_::import("pyprivface.errors").attr(names[error.kind]), error.what());
   }
 }

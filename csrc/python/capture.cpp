@@ -24,8 +24,8 @@ Frame frame_of(const Pixels& image, bool bgr) {
 std::optional<Crops> align_array(const Pixels& image, const std::array<float, 10>& landmarks) {
   const Frame frame = frame_of(image, false);
   bool aligned = false;
-  const Crops crop =
-      filled<uint8_t>({kSide, kSide, 3}, [&](uint8_t* out) { aligned = align(frame, landmarks.data(), out); });
+  const Crops crop = filled<uint8_t>({kSide, kSide, 3},
+                                     [&](uint8_t* out) { aligned = align(frame, landmarks.data(), out); });
   return aligned ? std::optional(crop) : std::nullopt;
 }
 
@@ -45,7 +45,8 @@ View next_view(const Search& search) {
 Floats render_array(Search& search, const Pixels& image, bool bgr, int reduction) {
   const Frame frame = frame_of(image, bgr);
   const View view = next_view(search);
-  return filled<float>({1, 3, view.height, view.width}, [&](float* out) { search.render(frame, reduction, out); });
+  return filled<float>({1, 3, view.height, view.width},
+                       [&](float* out) { search.render(frame, reduction, out); });
 }
 
 void see_arrays(Search& search, const std::array<Floats, kOutputNames.size()>& arrays) {
@@ -68,8 +69,8 @@ py::tuple box_tuple(const Detection& face, int width, int height) {
 py::tuple capture_tuple(const Detection& face, const Pixels& image, bool bgr, int reduction) {
   const Frame frame = frame_of(image, bgr);
   Assessment judged;
-  const Crops crop =
-      filled<uint8_t>({kSide, kSide, 3}, [&](uint8_t* out) { judged = capture_crop(frame, reduction, face, out); });
+  const Crops crop = filled<uint8_t>(
+      {kSide, kSide, 3}, [&](uint8_t* out) { judged = capture_crop(frame, reduction, face, out); });
   const Pose& pose = judged.pose;
   return py::make_tuple(crop, py::make_tuple(pose.yaw, pose.pitch, pose.roll), judged.quality,
                         name_of(judged.problem), advice_for(judged.problem));

@@ -1,4 +1,4 @@
-"""Running YuNet on inputs of any size: in ONNX Runtime where that is installed, as it is faster, else OpenCV."""
+"""Running YuNet on inputs of any size: in ONNX Runtime, which is faster, or else in OpenCV."""
 
 import os
 import threading

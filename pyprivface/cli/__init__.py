@@ -1,6 +1,7 @@
 """The `pyprivface` command. Each module here parses, calls and prints, and imports the rest on demand."""
 
 import sys
+import traceback
 
 import typer
 
@@ -31,4 +32,7 @@ def main() -> None:
         app(prog_name="pyprivface")
     except (PrivFaceError, OSError) as error:
         typer.echo(f"Error: {describe(error)}", err=True)
+        sys.exit(2)
+    except Exception:  # Python's own status for this is 1, which here means a stranger
+        traceback.print_exc()
         sys.exit(2)

@@ -1,7 +1,7 @@
 """pyprivface protect, pyprivface encode"""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,13 +19,14 @@ from pyprivface.cli.options import (
     files_in,
     show,
 )
-from pyprivface.errors import InputError, NoFaceError
+from pyprivface.errors import InputError
 from pyprivface.files import write_atomic
 
 Inputs = Annotated[list[Path], typer.Argument(help="Files, or folders of them.", show_default=False)]
 OutOption = Annotated[
     Path | None, typer.Option("--out", help="A folder or, for one input, a file. Default: beside each input.")
 ]
+Sealed = tuple[list[bytes], list[Any]]  # what one file gave, and the faces seen in it
 PACKET, SIGNATURE = ".packet", ".signature"
 
 
@@ -42,21 +43,29 @@ def _targets(inputs: list[Path], out: Path | None, suffix: str) -> dict[Path, Pa
     return {file: out / (os.path.relpath(file, root) + suffix) for file in found}
 
 
-def _write_each(targets: dict[Path, Path], seal: Callable[[Path], list[bytes]], as_json: bool) -> None:
+def _write_each(targets: dict[Path, Path], seal: Callable[[Path], Sealed], as_json: bool) -> None:
     def write(path: Path) -> dict[str, Any]:
-        sealed, target = seal(path), targets[path]
+        (sealed, faces), target = seal(path), targets[path]
         target.parent.mkdir(parents=True, exist_ok=True)
         numbered = [target.with_suffix(f".{n}{target.suffix}") for n in range(1, len(sealed) + 1)]
-        names = numbered if len(sealed) > 1 else [target]
+        names = [str(name) for name in (numbered if len(sealed) > 1 else [target])]
         for name, data in zip(names, sealed, strict=True):
             write_atomic(name, data)
-        return {"out": [str(name) for name in names], "bytes": len(sealed[0])}
+        in_order = iter(names)
+        seen = [face.to_json() | {"out": None if face.problem else next(in_order)} for face in faces]
+        return {"out": names, "bytes": len(sealed[0]), "faces": seen}
 
     rows = each_item(targets, write, "Sealing")
-    lines = (f"{row['file']}: {row.get('error') or ', '.join(row['out'])}" for row in rows)
-    show(rows, "\n".join(lines), as_json)
+    show(rows, "\n".join(line for row in rows for line in _lines(row)), as_json)
     if any("error" in row for row in rows):
         raise typer.Exit(2)
+
+
+def _lines(row: dict[str, Any]) -> Iterator[str]:
+    yield f"{row['file']}: {row.get('error') or ', '.join(row['out'])}"
+    for face in row["faces"] if "out" in row else []:
+        if face["problem"]:
+            yield f"  left out the face at {face['box']['x']:.0f}, {face['box']['y']:.0f}: {face['advice']}"
 
 
 def protect(
@@ -71,14 +80,17 @@ def protect(
 ) -> None:
     """Turn photos into sealed packets. The public key is enough."""
     from pyprivface import Capture, PublicKey, Release
+    from pyprivface.capture.detector import refusal
 
     capture, public = Capture(Release.open(release)), PublicKey.load(key)
 
-    def seal(path: Path) -> list[bytes]:
-        packets = capture.protect_all(path) if every else [capture.protect(path, face.value)]
+    def seal(path: Path) -> Sealed:
+        found = capture.detector.find_all(path) if every else [capture.detector.choose(path, face.value)]
+        faces = [seen.face for seen in found]
+        packets = [capture.protect_sighting(seen) for seen in found if not seen.face.problem]
         if not packets:
-            raise NoFaceError("No face that is large enough to match was found. Use a closer photo.")
-        return [packet.seal(public, challenge.encode()) for packet in packets]
+            raise refusal(faces)
+        return [packet.seal(public, challenge.encode()) for packet in packets], faces
 
     _write_each(_targets(photos, out, PACKET), seal, as_json)
 
@@ -106,7 +118,9 @@ def encode(
         device=device,
         files=len(targets),
     )
-    _write_each(targets, lambda path: [intake.signature(path).seal(public, challenge.encode())], as_json)
+    _write_each(
+        targets, lambda path: ([intake.signature(path).seal(public, challenge.encode())], []), as_json
+    )
 
 
 def register(app: typer.Typer) -> None:

@@ -1,6 +1,7 @@
 """What the commands share: options, output and the handling of a batch's failures."""
 
 import json
+import os
 from collections.abc import Callable, Collection
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pyprivface.errors import InputError, PrivFaceError
+from pyprivface.errors import InputError, PhotoError, PrivFaceError
 from pyprivface.progress import track
 
 
@@ -45,9 +46,16 @@ def show(data: Any, text: str, as_json: bool) -> None:
     typer.echo(json.dumps(data, default=str) if as_json else text)
 
 
+def shortened(path: object) -> str:
+    """A data URL in place of a path would put the whole photo in a log."""
+    text = str(path)
+    return text[:30] + "..." if text.startswith("data:") or len(text) > 1024 else text
+
+
 def describe(error: PrivFaceError | OSError) -> str:
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+        remedy = "Check the path, its permissions and the free space."
+        return f"{shortened(error.filename)}: {error.strerror}. {remedy}"
     return str(error)
 
 
@@ -57,9 +65,10 @@ def files_in(inputs: list[Path], skip: Collection[str] = ()) -> list[Path]:
 
     files = []
     for given in inputs:
-        found = [file for file in photos_in(given) if file.suffix not in skip] if given.is_dir() else [given]
+        is_folder = os.path.isdir(given)  # noqa: PTH112, as Path.is_dir raises for a name that is too long
+        found = [file for file in photos_in(given) if file.suffix not in skip] if is_folder else [given]
         files += found or [given]  # an empty folder fails as one item, and stops nothing else
-    if all(file.is_dir() for file in files):
+    if all(map(os.path.isdir, files)):
         raise InputError(f"There are no photos in {', '.join(map(str, inputs))}. Check the path.")
     return files
 
@@ -72,6 +81,9 @@ def each_item(paths: Collection[Path], work: Callable[[Path], dict[str, Any]], l
         try:
             return {"file": str(path), **work(path)}
         except (PrivFaceError, OSError) as error:
-            return {"file": str(path), "error": describe(error), "kind": type(error).__name__}
+            failure = {"file": shortened(path), "error": describe(error), "kind": type(error).__name__}
+            return failure | (
+                {"faces": [face.to_json() for face in error.faces]} if isinstance(error, PhotoError) else {}
+            )
 
     return list(track(each_photo(attempt, paths), label, len(paths)))

@@ -24,6 +24,7 @@ from pyprivface.thresholds import DEFAULT_RATE, check_rate
 
 MAX_DRAWS = 100
 _BATCH = 16
+_SAYS_LITTLE = "Its signature says too little about anyone."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backb
         if found := {row: crop for row, crop in batch if not isinstance(crop, PhotoError)}:
             rows, crops = list(found), np.stack(list(found.values()))
             for draw in protected:
-                draw[rows] = encoder.encode_crops(crops)
+                vectors = encoder.encode_crops(crops)
+                draw[rows] = np.where(release.thresholds.refused(vectors)[:, None], np.nan, vectors)
+            unusable += [(paths[row], _SAYS_LITTLE) for row in rows if np.isnan(protected[0, row, 0])]
             if matcher and plain is not None:
                 plain[rows] = matcher(crops)
     if len(unusable) == len(paths):

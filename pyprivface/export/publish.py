@@ -15,6 +15,7 @@ from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError
 from pyprivface.export import checks
 from pyprivface.export.assemble import assemble, choose_stem
+from pyprivface.export.spoiling import spoiled_signatures
 from pyprivface.files import StrPath, sync_folder
 from pyprivface.models import graph, hub
 from pyprivface.models.backbone import load_backbone, takes_packets
@@ -104,7 +105,8 @@ def export_release(
         encoder = Encoder(Release.write(folder, files, facts))
         vectors = encoder.encode_crops(people.crops, label="Setting thresholds")
         equal_error = checks.require_distinct(vectors, people.labels)
-        files[THRESHOLDS] = Thresholds.fit(vectors, people.labels).to_bytes()
+        spoiled, faceless = ([], []) if client_only else spoiled_signatures(encoder, people)
+        files[THRESHOLDS] = Thresholds.fit(vectors, people.labels, spoiled, faceless).to_bytes()
         facts["calibration"] = {
             "people": len(people.names),
             "photos": len(vectors),

@@ -1,6 +1,7 @@
 """Spoiled copies of crops, from which export learns how a poor photo shows in a signature."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 import cv2
@@ -8,11 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface import _native
+from pyprivface.encoder import Encoder
+from pyprivface.people import People
 from pyprivface.profile import Profile
+from pyprivface.progress import track
+from pyprivface.thresholds.damage import MIN_PEOPLE, Spoiled
 
 Crops = NDArray[np.uint8]
 Rng = np.random.Generator
 Spoil = Callable[[Crops], Any]  # of one crop; the result is clipped and rounded
+
+GROUP = 12  # people whose photos are spoiled alike
+STRENGTHS = (3, 28)  # of each way: the fewest and the most, by the size of the folder
 
 SIZE = (112, 112)
 ROWS, COLUMNS = np.mgrid[:112, :112, :1][:2]
@@ -111,6 +119,7 @@ def _misaligned(strength: float, rng: Rng) -> Spoil:
     return lambda crop: cv2.warpAffine(crop, matrix, SIZE, borderMode=cv2.BORDER_REPLICATE)
 
 
+# Each gives a spoiler for a strength from 0 to 1.
 WAYS = (
     _blurred,
     _shaken,
@@ -130,13 +139,7 @@ def _as_crops(pictures: Any) -> Crops:
     return np.clip(np.rint(pictures), 0, 255).astype(np.uint8)
 
 
-def spoil_alike(crops: Crops, way: int, strength: float, rng: Rng) -> Crops:
-    """As one bad camera would give them. `way` indexes WAYS, and `strength` is from 0 to 1."""
-    spoil = WAYS[way](strength, rng)
-    return _native.level(_as_crops([spoil(crop) for crop in crops]))
-
-
-def faceless_packets(profile: Profile, count: int, rng: Rng) -> Iterator[NDArray[np.int8]]:
+def _faceless_packets(profile: Profile, count: int, rng: Rng) -> Iterator[NDArray[np.int8]]:
     """Batches of `count` packets that a client which checks nothing could send, each batch of one kind."""
     shape = (count, *profile.shape)
     yield profile.protect(_as_crops(np.ones((*SIZE, 3)) * rng.uniform(0, 255, (count, 1, 1, 3))))
@@ -146,3 +149,22 @@ def faceless_packets(profile: Profile, count: int, rng: Rng) -> Iterator[NDArray
     for reach in 1, 3, 127:
         yield rng.integers(-reach, reach + 1, shape, np.int8)
     yield np.rint(rng.uniform(-0.5, 0.5, shape) * profile.span).astype(np.int8)
+
+
+def spoiled_signatures(encoder: Encoder, people: People) -> tuple[list[Spoiled], list[NDArray[np.float32]]]:
+    """Signatures of spoiled copies, in groups spoiled alike, and of each kind of faceless packet."""
+    rng = np.random.default_rng(0)
+    packets = _faceless_packets(encoder.release.profile, GROUP, rng)
+    faceless = [encoder.encode_values(values) for values in packets]
+    if len(people.names) < MIN_PEOPLE:
+        return [], faceless
+    size = min(GROUP, len(people.names))
+    strengths = int(np.clip(len(people.crops) // (2 * size), *STRENGTHS))
+    groups = []
+    for way, step in track(list(product(range(len(WAYS)), range(strengths))), "Spoiling copies"):
+        chosen = rng.choice(len(people.names), size, replace=False)
+        rows = np.array([rng.choice(np.flatnonzero(people.labels == person)) for person in chosen])
+        spoil = WAYS[way]((step + 0.5) / strengths, rng)
+        crops = _native.level(_as_crops([spoil(crop) for crop in people.crops[rows]]))
+        groups.append(Spoiled(way, rows, encoder.encode_crops(crops)))
+    return groups, faceless

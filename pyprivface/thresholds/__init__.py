@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -11,11 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyprivface.errors import FormatError, InputError, PoorSignatureError
 from pyprivface.thresholds.cohort import Cohort
+from pyprivface.thresholds.damage import Damage, Spoiled
 from pyprivface.thresholds.tail import Table, fit_tail
 
 DEFAULT_RATE = 1e-3
 MAX_SIGNATURES = 20_000  # that a fit looks at, since it compares all pairs
-_FORMAT, _VERSION = "pyprivface thresholds", 1
+_FORMAT, _VERSION = "pyprivface thresholds", 2
+_REFUSED_OFFSET = 4.0  # more than any cosine can make up for
 
 
 def check_rate(rate: float) -> float:
@@ -32,28 +35,58 @@ class Thresholds:
     scores: Table  # ascending
     rates: Table  # at which one stranger reaches each score against one signature
     measured_rate: float  # lower rates are extrapolated
+    damage: Damage = field(default_factory=Damage.none)
+    usual_offset: float = 0.0  # the cohort's, from which a discount for damage starts
+    worst_discount: float = math.inf  # a signature that needs more is refused
 
     @classmethod
-    def fit(cls, vectors: ArrayLike, labels: ArrayLike) -> Self:
+    def fit(
+        cls,
+        vectors: ArrayLike,
+        labels: ArrayLike,
+        spoiled: Sequence[Spoiled] = (),
+        faceless: Sequence[NDArray[np.float32]] = (),
+    ) -> Self:
         """From (N, d) unit vectors and each one's person. The result holds nobody's signature."""
         vectors, labels = np.asarray(vectors, np.float32), np.asarray(labels)
         if vectors.ndim != 2 or labels.shape != vectors.shape[:1] or len(np.unique(labels)) < 2:
             raise InputError("Thresholds need a label for each signature, and two people or more.")
         if not (abs(np.linalg.norm(vectors, axis=1) - 1) < 1e-3).all():
             raise InputError("Thresholds need signatures of length 1, as the encoder gives them.")
+        labels = np.unique(labels, return_inverse=True)[1]
+        damage, discounts = Damage.fit(vectors, labels, spoiled, faceless)
         rows = _sample(labels)
         vectors, labels = vectors[rows], np.unique(labels[rows], return_inverse=True)[1]
         cohort, offsets = Cohort.fit(vectors, labels)
-        return cls(cohort, *fit_tail(vectors, offsets, labels))
+        usual = float(np.median(offsets))
+        tail = fit_tail(vectors, np.maximum(offsets, usual + discounts[rows]), labels)
+        # Past this, not even the signature's own copy would match it. A few people show less of the range
+        # of good photos, and so get more room.
+        room = (1 - cls(cohort, *tail).threshold()) / 2 - usual
+        worst = max(room, 1.25 * float(discounts.max())) * (1 + 30 / (labels.max() + 1))
+        return cls(cohort, *tail, damage, usual, worst)
 
     def offsets(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """(N, d) -> (N,): what each signature's scores lose for resembling many people. Never negative."""
-        return self.cohort.offsets(vectors)
+        """(N, d) -> (N,): what each signature's scores lose for resembling many people, or a spoiled photo.
+
+        It is never negative, and for a refused signature it is more than any match can bear.
+        """
+        discounts = self.damage.discount(vectors)
+        offsets = np.maximum(self.cohort.offsets(vectors), self.usual_offset + discounts)
+        offsets[(discounts > self.worst_discount) | self.damage.faceless(vectors)] = _REFUSED_OFFSET
+        return offsets
+
+    def refused(self, vectors: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Which signatures say too little about anyone to be enrolled or accepted."""
+        return self.offsets(vectors) == _REFUSED_OFFSET
 
     def require_informative(self, vectors: NDArray[np.float32]) -> None:
-        """Refuse signatures whose offset is so large that not even their own copy would match them."""
-        if (1 - 2 * self.offsets(vectors) < self.scores[0]).any():
-            raise PoorSignatureError("This signature says too little about anyone. Take a clearer photo.")
+        if len(rows := np.flatnonzero(self.refused(vectors))):
+            which = "This signature" if len(vectors) == 1 else f"The signature at index {rows[0]}"
+            raise PoorSignatureError(
+                f"{which} says too little about anyone: it is like those of blurred, covered or faceless "
+                "photos. Take a sharp photo of the whole face."
+            )
 
     def threshold(self, rate: float = DEFAULT_RATE, size: int = 1) -> float:
         """The score that a stranger reaches with chance `rate` in a search of `size` signatures."""
@@ -72,8 +105,14 @@ class Thresholds:
         return -np.log(self.rates)
 
     def to_bytes(self) -> bytes:
-        fields = {"format": _FORMAT, "version": _VERSION, "measured_rate": self.measured_rate}
-        arrays = {"scores": self.scores, "rates": self.rates, **vars(self.cohort)}
+        fields = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "measured_rate": self.measured_rate,
+            "usual_offset": self.usual_offset,
+            "worst_discount": min(self.worst_discount, _REFUSED_OFFSET),
+        }
+        arrays = {"scores": self.scores, "rates": self.rates, **vars(self.cohort), **vars(self.damage)}
         return json.dumps(
             fields | {name: np.asarray(array).tolist() for name, array in arrays.items()}
         ).encode()
@@ -82,18 +121,26 @@ class Thresholds:
     def from_bytes(cls, data: bytes) -> Self:
         try:
             fields = json.loads(data)
-            if fields["format"] == _FORMAT and fields["version"] != _VERSION:
-                raise FormatError(f"These thresholds have format {fields['version']}. Upgrade pyprivface.")
+            if fields["format"] != _FORMAT or fields["version"] not in (1, _VERSION):
+                found = f"{fields['format']!r:.40} {fields['version']!r:.10}"
+                raise FormatError(f"These thresholds have the unknown format {found}. Upgrade pyprivface.")
+            if fields["version"] == 1:  # which knew of no damage
+                fields |= {
+                    "discounts": [],
+                    "refusals": [],
+                    "usual_offset": 0,
+                    "worst_discount": _REFUSED_OFFSET,
+                }
             scores, rates = np.array([fields["scores"], fields["rates"]], np.float64)
-            cohort = Cohort(
-                np.array(fields["means"], np.float32), float(fields["floor"]), float(fields["weight"])
-            )
-            finite = all(np.isfinite(part).all() for part in (scores, *vars(cohort).values()))
+            tables = [np.array(fields[name], np.float32) for name in ("means", "discounts", "refusals")]
+            numbers = [float(fields[name]) for name in ("floor", "weight", "usual_offset", "worst_discount")]
+            finite = all(np.isfinite(part).all() for part in (scores, numbers, *tables))
             ordered = (
                 (np.diff(scores) > 0).all() and (np.diff(rates) <= 0).all() and rates[0] == 1 > rates[-1] > 0
             )
-            if finite and ordered and cohort.means.ndim == 1 + bool(cohort.means.size):
-                return cls(cohort, scores, rates, float(fields["measured_rate"]))
+            if finite and ordered and all(table.ndim == 2 for table in tables if table.size):
+                cohort, damage = Cohort(tables[0], *numbers[:2]), Damage(*tables[1:])
+                return cls(cohort, scores, rates, float(fields["measured_rate"]), damage, *numbers[2:])
         except (ValueError, KeyError, TypeError, IndexError, RecursionError):
             pass
         raise FormatError("These thresholds are damaged. Export the release again.")

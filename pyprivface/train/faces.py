@@ -14,7 +14,7 @@ from filelock import FileLock
 from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
-from pyprivface import samples
+from pyprivface import _native, samples
 from pyprivface.batches import batch_count, each_photo
 from pyprivface.capture import Detector
 from pyprivface.capture.photo import decode
@@ -36,7 +36,7 @@ def _aligned_crop(path: Path) -> np.ndarray:
     crop = decode(path)
     if crop.shape != CROP:
         raise PhotoError(f"It is {crop.shape[1]}x{crop.shape[0]} pixels, and data.aligned promises 112x112.")
-    return crop
+    return _native.level(crop[None])[0]
 
 
 def _align_folder(
@@ -50,7 +50,7 @@ def _align_folder(
         if data.aligned
         else (samples.detector() if source == "sample" else hub.locate(source)).read_bytes()
     )
-    digest = hashlib.sha256(detector + data.face.encode())
+    digest = hashlib.sha256(b"levelled" + detector + data.face.encode())
     for _, path in photos:
         status = path.stat()
         digest.update(ascii((str(path), status.st_size, status.st_mtime_ns)).encode())

@@ -145,7 +145,7 @@ def test_several_faces_need_a_choice(clean, capture, all_faces, is_the_same_pers
         capture.protect(group)
     assert is_the_same_person(capture.crop(group, "central"))
     assert not is_the_same_person(capture.crop(group, "largest"))
-    assert [is_the_same_person(crop) for crop in capture.detector.crop_all(group)] == [False, True, False]
+    assert [is_the_same_person(crop) for _, crop in capture.detector.find_all(group)] == [False, True, False]
     assert len(capture.protect_all(group)) == 3 and capture.protect_all(scene((300, 200))) == []
 
 
@@ -156,7 +156,7 @@ def test_a_photo_without_a_face_says_so(capture, size):
 
 
 def test_a_face_too_small_to_match_says_so(clean, capture):
-    with pytest.raises(SmallFaceError, match="pixels wide"):
+    with pytest.raises(SmallFaceError, match="too small"):
         capture.protect(scene((160, 120), (clean.resize((26, 32)), (60, 40))))
 
 

@@ -110,14 +110,21 @@ def test_python_identifies_the_packet_of_a_c_client(native, installed, release, 
 def test_rgb_bgr_and_rgba_frames_give_pythons_values(protect, noiseless, crops, kind, convert):
     packet = Packet.unseal(protect(frame_of(convert(crops[0]), kind), challenge=b"once")[1], KEY, b"once")
     assert packet.fingerprint == noiseless.fingerprint
-    assert np.count_nonzero(packet.values != noiseless.protect(_native.align(crops[0], LANDMARKS)[None])) < 20
+    assert (
+        np.count_nonzero(
+            packet.values != noiseless.protect(_native.level(_native.align(crops[0], LANDMARKS)[None]))
+        )
+        < 20
+    )
 
 
 def test_an_nv21_frame_gives_the_values_of_its_rgb(protect, noiseless, crops):
     ycrcb = cv2.cvtColor(crops[0] // 3 + 85, cv2.COLOR_RGB2YCrCb)
     ycrcb[..., 1:] = ycrcb[::2, ::2, 1:].repeat(2, 0).repeat(2, 1)
     sealed = protect(frame_of(np.vstack([ycrcb[..., 0], ycrcb[::2, ::2, 1:].reshape(56, 112)]), 3))[1]
-    expected = noiseless.protect(_native.align(cv2.cvtColor(ycrcb, cv2.COLOR_YCrCb2RGB), LANDMARKS)[None])
+    expected = noiseless.protect(
+        _native.level(_native.align(cv2.cvtColor(ycrcb, cv2.COLOR_YCrCb2RGB), LANDMARKS)[None])
+    )
     error = noiseless.dequantize(Packet.unseal(sealed, KEY).values) - noiseless.dequantize(expected)
     assert np.quantile(abs(error), 0.999) < 2
 
