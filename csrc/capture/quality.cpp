@@ -14,8 +14,7 @@ constexpr struct {
   const char *name, *advice;
 } kProblems[] = {
     {"", ""},
-    {"no_face",
-     "No clear face was found. Look at the camera, in good light, with nothing in front of the face."},
+    {"no_face", "No face was found. Look at the camera, in good light, with nothing in front of the face."},
     {"small", "The face is too small to match. Come closer, or use a larger photo."},
     {"dark", "The face is too dark. Add light, or turn towards it."},
     {"burnt_out", "The face is burnt out by light or haze. Step out of the glare, or lower the exposure."},

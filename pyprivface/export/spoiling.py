@@ -64,7 +64,7 @@ def _compressed(strength: float, rng: Rng) -> Spoil:
     options = [cv2.IMWRITE_JPEG_QUALITY, round(_between(10, 1, strength))]
 
     def spoil(crop: Crops) -> Any:
-        shift = rng.integers(8)  # in a photo, the blocks lie anywhere on the face
+        shift = int(rng.integers(8))  # in a photo, the blocks lie anywhere on the face
         padded = np.pad(crop, ((shift, 0), (shift, 0), (0, 0)), "edge")
         decoded: Any = cv2.imdecode(cv2.imencode(".jpg", padded, options)[1], cv2.IMREAD_COLOR)
         return decoded[shift:, shift:]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pyprivface import samples
+from pyprivface import _native, samples
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces
 from pyprivface.train.recipe import Data
@@ -31,7 +31,9 @@ def test_the_cache_follows_the_photos_and_repairs_itself(data, tmp_path):
     Faces.load([folder], ALIGNED, cache).files[0].write_bytes(b"cut short")
     for _ in ("repaired", "changed"):
         crop = Faces.load([folder], ALIGNED, cache)[np.array(1)][0]
-        np.testing.assert_array_equal(crop, Image.open(folder / "star0" / "1.bmp"))
+        np.testing.assert_array_equal(
+            crop, _native.level(np.array([Image.open(folder / "star0" / "1.bmp")]))[0]
+        )
         Image.new("RGB", (112, 112), "red").save(folder / "star0" / "1.bmp")
     assert cache.stat().st_mode & 0o077 == 0
 
