@@ -22,13 +22,13 @@ KNOWN = {  # repository: file, SHA-256
 }
 
 
-def _download(repository: str, name: str) -> Path:
+def _download(repository: str, name: str, suffixes: tuple[str, ...]) -> Path:
     import huggingface_hub
 
     default, sha256 = KNOWN.get(repository, ("", ""))
     try:
         names = [name or default] if name or default else huggingface_hub.list_repo_files(repository)
-        names = [found for found in names if found.endswith((".onnx", ".dat"))]
+        names = [found for found in names if found.endswith(suffixes)]
         if len(names) != 1:
             raise ModelError(
                 f"it has {len(names)} model files ({', '.join(names)}); name one as OWNER/NAME:FILE"
@@ -44,17 +44,17 @@ def _download(repository: str, name: str) -> Path:
     return path
 
 
-def locate(source: StrPath) -> Path:
+def locate(source: StrPath, suffixes: tuple[str, ...] = (".onnx", ".dat")) -> Path:
     """A file, or a hub id: OWNER/NAME or OWNER/NAME:FILE."""
     path = Path(source).expanduser()
     if not path.is_file():
         hub_id = re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?::(.+))?", os.fspath(source))
         # A mistyped path must not be sent to the hub.
-        if not isinstance(source, str) or not hub_id or hub_id[1].lower().endswith((".onnx", ".dat")):
+        if not isinstance(source, str) or not hub_id or hub_id[1].lower().endswith(suffixes):
             raise ModelError(
                 f"There is no model file {source}. Check the path, or give a hub id: OWNER/NAME."
             )
-        path = _download(hub_id[1], hub_id[2] or "")
+        path = _download(hub_id[1], hub_id[2] or "", suffixes)
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise ModelError(f"{source} is over 1 GiB, too large for a release. Use a smaller model.")
     return path

@@ -9,12 +9,13 @@ from torch.nn import functional
 
 from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
-from pyprivface.train.augment import augment, mirror
+from pyprivface.train.augment import augment, mirror, reframe
 from pyprivface.train.errors import RecipeError
 from pyprivface.train.faces import Faces
 from pyprivface.train.graphs import halve, packet_graph, stored_weights
 from pyprivface.train.learner import Learner
 from pyprivface.train.noise import BlockDct
+from pyprivface.train.perceptual import Perceptual, relative_error
 from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.stem import Stem
 
@@ -33,6 +34,7 @@ class Adapter(Learner):
         self.stem = Stem(start.kept, rank=settings.rank, width=settings.width)
         self.teacher = OnnxModule(backbone).requires_grad_(False)
         self.tuned = OnnxModule(backbone) if settings.finetune else None
+        self.perceptual = Perceptual(settings.perceptual) if settings.perceptual else None
         self.register_buffer("weights", torch.ones(3, 64, 14, 14))
         self.register_buffer("spread", torch.ones(()))
 
@@ -75,15 +77,19 @@ class Adapter(Learner):
             return loss + (self.dct.with_dc(detail + 128).square() * self.weights).mean() / 16**2
         # Encoders also run the backbone on the mirrored picture.
         picture, crops = mirror(torch.cat([picture, crops], 1)).chunk(2, 1)
+        if self.perceptual:  # each network takes its share of the batch, so that the two cost what one does
+            half = len(crops) // 2
+            loss = loss + self.settings.perceptual_weight * self.perceptual(picture[half:], crops[half:])
+            picture, crops = picture[: half or 1], crops[: half or 1]
+        if count := round(self.settings.reframe * len(crops)):
+            both = torch.cat([picture, crops], 1)
+            picture, crops = torch.cat([reframe(both[:count]), both[count:]]).chunk(2, 1)
         with torch.no_grad():
             target, wanted = self.teacher.with_features(crops)
         embedding, features = (self.tuned or self.teacher).with_features(picture)
         difference = functional.normalize(embedding.float()) - functional.normalize(target.float())
         loss = loss + difference.square().sum(1).mean() / self.spread
-        for found, goal in zip(features, wanted, strict=True):
-            relative = (found - goal).square().mean().float() / (goal.square().mean().float() + 1e-6)
-            loss = loss + self.settings.feature_weight * relative / len(wanted)
-        return loss
+        return loss + self.settings.feature_weight * relative_error(features, wanted)
 
     def embed(self, crops: Tensor) -> Tensor:
         picture, backbone = self.stem(self.protect(crops)), self.tuned or self.teacher

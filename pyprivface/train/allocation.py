@@ -1,10 +1,10 @@
 """Where a run starts: the coefficients, their ranges and their first shares of the budget."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from pyprivface._native import MAX_SPAN, MIN_RANGE
@@ -19,7 +19,7 @@ from pyprivface.train.recipe import Budget
 TEMPER = 0.8
 
 
-def importance(backbone: nn.Module, batches: Iterable[Tensor]) -> Tensor:
+def importance(backbone: Callable[[Tensor], Tensor], batches: Iterable[Tensor]) -> Tensor:
     """(3,64,14,14): how far the unit embedding moves, squared, for one unit of each compact coefficient."""
     dct, total, count = BlockDct(), torch.zeros(1), 0
     for crops in batches:

@@ -109,6 +109,9 @@ class Adapt(Table):
     picture_phase: Fraction = 0.0
     pixel_weight: NonNegativeFloat = 0.05
     feature_weight: NonNegativeFloat = 1.0
+    perceptual: Model | None = None
+    perceptual_weight: PositiveFloat = 1.0
+    reframe: Fraction = 0.0
 
     def pixels(self) -> Pixels:
         return Pixels(bgr=self.bgr, mean=self.mean, std=self.std, size=self.size)
@@ -219,7 +222,7 @@ class Recipe(Table):
                 settings |= {f"{name}.{key}": value for key, value in table.model_dump(mode="json").items()}
         for key in settings.keys() & {"data.train", "privacy.public"}:
             settings[key] = [Path(path).name for path in settings[key]]
-        for key in ("data.detector", "adapt.backbone", "adapt.start"):
+        for key in ("data.detector", "adapt.backbone", "adapt.start", "adapt.perceptual"):
             if Path(settings.get(key) or "").is_absolute():
                 settings[key] = Path(settings[key]).name
         return {key: value for key, value in settings.items() if key not in INCIDENTAL}

@@ -27,7 +27,8 @@ from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces
 from pyprivface.train.learner import Learner
 from pyprivface.train.loop import Loop
-from pyprivface.train.recipe import Recipe
+from pyprivface.train.perceptual import Perceptual
+from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.scratch import Recogniser
 
 
@@ -100,15 +101,26 @@ def _learner(recipe: Recipe, start: Profile, backbone: onnx.ModelProto | None, p
     return Adapter(recipe, recipe.adapt, start, backbone)
 
 
+def _weigh(recipe: Recipe, settings: Adapt, faces: Faces, backbone: onnx.ModelProto) -> torch.Tensor:
+    """What an error in each coefficient costs the backbone and, in equal part, the perceptual network."""
+    order = faces.draw(settings.importance_crops, recipe.data.balance, [recipe.seed])
+    networks: list[Callable[[torch.Tensor], torch.Tensor]] = [OnnxModule(backbone).requires_grad_(False)]
+    if settings.perceptual:
+        networks.append(Perceptual(settings.perceptual).embed)
+    each = []
+    for network in networks:
+        parts = faces.tracked(16, order, "Weighing coefficients")
+        each.append(importance(network, (augment(part, recipe.data.augment) for part in parts)))
+    # Faces have nearly all their power in the slower luma waves, so the scales are matched there.
+    return sum((weights / weights[0].view(8, 8, -1)[:4, :4].mean() for weights in each), torch.zeros(1))
+
+
 def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
     """All that is computed rather than learned by gradient. Under DP-SGD, `faces` are public."""
     torch.manual_seed(recipe.seed)
     weights = None
     if recipe.adapt and backbone:
-        order = faces.draw(recipe.adapt.importance_crops, recipe.data.balance, [recipe.seed])
-        parts = faces.tracked(16, order, "Weighing coefficients")
-        crops = (augment(part, recipe.data.augment) for part in parts)
-        weights = importance(OnnxModule(backbone).requires_grad_(False), crops)
+        weights = _weigh(recipe, recipe.adapt, faces, backbone)
     # The statistics are those of the crops that the steps will see.
     order = faces.draw(len(faces), recipe.data.balance, [recipe.seed])
     parts = faces.tracked(64, order, "Measuring ranges")

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from pyprivface.audit.attackers.finetune import Images, embed, fine_tune
-from pyprivface.audit.nfleak.resnet import pretrained
 from pyprivface.audit.split import Indices, Split, by_label
 from pyprivface.files import write_atomic
+from pyprivface.models.resnet import pretrained
 from pyprivface.sealing.home import cache_cipher
 
 Tensors = dict[str, torch.Tensor]

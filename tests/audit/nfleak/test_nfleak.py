@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from pyprivface.audit import AuditError
 from pyprivface.audit.nfleak import dataset, encoders, protocol
 from pyprivface.audit.nfleak.dataset import load_dataset
-from pyprivface.audit.nfleak.resnet import ResNet
 from pyprivface.cli import app
+from pyprivface.models.resnet import ResNet
 
 
 def write(folder, names, rng):

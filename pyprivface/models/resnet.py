@@ -51,13 +51,17 @@ class ResNet(nn.Module):
                 self.dimension = convolutions[-1][0]
             self.add_module(f"layer{stage + 1}", blocks)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def stages(self, x: torch.Tensor, count: int = 4) -> list[torch.Tensor]:
+        """The feature maps after each of the first stages."""
         mean, deviation = x.new_tensor([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
         x = (x - mean[:, None, None]) / deviation[:, None, None]
-        x = nn.functional.max_pool2d(self.bn1(self.conv1(x)).relu_(), 3, 2, 1)
-        for stage in range(1, 5):
-            x = getattr(self, f"layer{stage}")(x)
-        return x.mean((2, 3))
+        maps = [nn.functional.max_pool2d(self.bn1(self.conv1(x)).relu_(), 3, 2, 1)]
+        for stage in range(1, count + 1):
+            maps.append(getattr(self, f"layer{stage}")(maps[-1]))
+        return maps[1:]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.stages(x)[-1].mean((2, 3))
 
 
 def pretrained(depth: int, weights: Path) -> ResNet:
