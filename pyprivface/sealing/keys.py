@@ -1,7 +1,8 @@
 """A matcher's key: a sealing pair that clients send to, and a secret that encrypts the gallery.
 
 A key file is one line of text, `pyprivface-<kind>-key-v1:<hex>`. The hex holds the key's bytes and
-then their CRC-32 (big-endian), so that a mistyped key is an error rather than another key.
+then their CRC-32 (big-endian), so that a mistyped key is an error rather than another key. A key that took
+another's place has more bytes after its two secrets: see `Key.succeeding`.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import os
 import re
 import tempfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -22,7 +24,11 @@ from pyprivface.files import StrPath, sync_folder
 
 _SIZE = 32
 _LINE = re.compile(r"pyprivface-(public|secret)-key-v(\d+):(.*)", re.DOTALL)
-_MAX_FILE = 4096
+_MAX_FILE = 1 << 16
+# What ledgers and caches derive from the sealing secret, and its size. Unlike a gallery, they lie in
+# places that a rotation does not know.
+_HANDED_DOWN = {b"ledger": 32, b"cache": 36}
+_LEGACY_SIZE = sum(_HANDED_DOWN.values())
 
 
 class KeyFileError(PrivFaceError):
@@ -65,6 +71,7 @@ class Key:
 
     sealing_secret: bytes = field(repr=False)
     storage_secret: bytes = field(repr=False)
+    inherited: tuple[bytes, ...] = field(default=(), repr=False, compare=False)  # one for each earlier key
     public: PublicKey = field(init=False)
 
     def __post_init__(self) -> None:
@@ -81,6 +88,24 @@ class Key:
         root = {"sealing": self.sealing_secret, "storage": self.storage_secret}[secret]
         return hashlib.blake2b(purpose, key=root, digest_size=size).digest()
 
+    def lineage(self, purpose: Literal[b"ledger", b"cache"]) -> list[bytes]:
+        """What this key derives for the purpose, and then what the keys before it did, the oldest last."""
+        found = []
+        for legacy in self._legacy(), *self.inherited:
+            for handed_down, size in _HANDED_DOWN.items():
+                if handed_down == purpose:
+                    found.append(legacy[:size])
+                legacy = legacy[size:]
+        return found
+
+    def succeeding(self, old: Key) -> Key:
+        """This key, able to read `old`'s ledgers and caches too. It gains neither of `old`'s secrets."""
+        legacies = dict.fromkeys([self._legacy(), *self.inherited, old._legacy(), *old.inherited])
+        return replace(self, inherited=tuple(legacies)[1:])
+
+    def _legacy(self) -> bytes:
+        return b"".join(self.derive(name, secret="sealing", size=size) for name, size in _HANDED_DOWN.items())
+
     def rotated(self) -> Key:
         """A key with the same public key and a fresh storage secret, for `Gallery.rotate`."""
         return replace(self, storage_secret=os.urandom(_SIZE))
@@ -91,7 +116,8 @@ class Key:
         kind, raw = _from_line(text)
         if kind != "secret":
             raise KeyFileError("This is a public key, which can only seal. Give the secret key.")
-        return cls(raw[:_SIZE], raw[_SIZE:])
+        starts = range(2 * _SIZE, len(raw), _LEGACY_SIZE)
+        return cls(raw[:_SIZE], raw[_SIZE : 2 * _SIZE], tuple(raw[at : at + _LEGACY_SIZE] for at in starts))
 
     @classmethod
     def load(cls, path: StrPath) -> Key:
@@ -103,7 +129,33 @@ class Key:
 
     def save(self, path: StrPath) -> None:
         """Write a new file that only its owner may read. An existing file is never replaced."""
-        _create(Path(path), _to_line("secret", self.sealing_secret + self.storage_secret), 0o600)
+        _create(Path(path), self._line(), 0o600)
+
+    def save_inherited(self, path: StrPath) -> None:
+        """Add what `succeeding` gave this key to its own file, which changes whole or not at all."""
+        path = Path(path).resolve()
+        found = Key.load(path)
+        if found != self:
+            raise KeyFileError(
+                f"{path} holds another key, and a key is never overwritten. Name this key's file."
+            )
+        draft = path.with_name(f".key-{os.urandom(6).hex()}")
+        try:
+            _create(draft, found.succeeding(self)._line(), path.stat().st_mode & 0o700)
+            if os.name == "posix":  # root may be rotating the key of a service
+                os.chown(draft, path.stat().st_uid, -1)
+            draft.replace(path)
+            sync_folder(path.parent)
+        except (OSError, KeyFileError) as error:
+            with suppress(OSError):
+                draft.unlink()
+            raise KeyFileError(
+                f"Cannot write to {path}, which must take over the old key's ledgers. Copy it to a folder "
+                "that you can write to, and use that copy from now on."
+            ) from error
+
+    def _line(self) -> str:
+        return _to_line("secret", b"".join([self.sealing_secret, self.storage_secret, *self.inherited]))
 
 
 def _check_size(raw: bytes) -> None:

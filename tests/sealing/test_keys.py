@@ -80,3 +80,17 @@ def test_derived_bytes_are_libsodiums_keyed_blake2b_of_the_purpose():
     storage = crypto_generichash_blake2b_salt_personal(b"key id", 16, key=bytes(range(32)))
     assert key.derive(b"ledger", secret="sealing") == sealing
     assert key.derive(b"key id", secret="storage", size=16) == storage
+
+
+def test_a_successor_keeps_what_earlier_keys_derived_and_none_of_their_secrets(tmp_path):
+    first, second, third = (Key.generate() for _ in range(3))
+    third.save(path := tmp_path / "key")
+    third.succeeding(second.succeeding(first).rotated()).save_inherited(path)
+    heir = Key.from_text(path.read_text())
+    assert heir == third and path.stat().st_mode & 0o777 == 0o600 and list(tmp_path.iterdir()) == [path]
+    for purpose, size in (b"ledger", 32), (b"cache", 36):
+        expected = [key.derive(purpose, secret="sealing", size=size) for key in (third, second, first)]
+        assert heir.lineage(purpose) == heir.succeeding(second).lineage(purpose) == expected
+    assert not any(key.sealing_secret.hex() in path.read_text() for key in (first, second))
+    with pytest.raises(KeyFileError, match="never overwritten"):
+        first.save_inherited(path)
