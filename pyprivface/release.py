@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pyprivface.errors import FormatError
+from pyprivface.errors import FormatError, InputError
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.models.wire import require_self_contained
 from pyprivface.profile import Profile
@@ -34,6 +35,23 @@ def _read_inside(folder: Path, name: str, limit: int) -> bytes:
     return path.read_bytes()
 
 
+def _require_pinned(folder: Path, found: str, pinned: str) -> None:
+    if not isinstance(pinned, str) or not re.fullmatch("[0-9a-f]{64}", pinned := pinned.strip().lower()):
+        raise InputError(f"A release's digest is the 64 hex digits that export printed, not {pinned!r:.80}.")
+    if found != pinned:
+        raise FormatError(
+            f"{folder} is not the pinned release: its digest is {found}. Get the release again, or the "
+            "digest of the new one from whoever exported it."
+        )
+
+
+def describe_profile(profile: Profile) -> dict[str, Any]:
+    """What a manifest states about its profile."""
+    names = "layout", "epsilon_total", "epsilon_mean", "delta", "card"
+    facts = {name: getattr(profile, name) for name in names}
+    return {"fingerprint": profile.fingerprint.hex(), "values": profile.span.size, **facts}
+
+
 @dataclass(frozen=True, eq=False)
 class Release:
     """Holds the bytes that it checked, so a later change to the folder does not reach it."""
@@ -41,28 +59,51 @@ class Release:
     path: Path
     manifest: dict[str, Any] = field(repr=False)
     _files: dict[str, bytes] = field(repr=False)
+    digest: str = field(repr=False)  # SHA-256 of the manifest, which holds that of every other file
 
     @classmethod
-    def open(cls, path: StrPath) -> Self:
+    def open(cls, path: StrPath, *, digest: str | None = None) -> Self:
+        """With the `digest` that export printed, no other release opens."""
         folder = Path(path)
+        text = _read_inside(folder, MANIFEST, MAX_MANIFEST_BYTES)
+        found = hashlib.sha256(text).hexdigest()
+        if digest is not None:
+            _require_pinned(folder, found, digest)
         try:
-            manifest = json.loads(_read_inside(folder, MANIFEST, MAX_MANIFEST_BYTES))
+            manifest = json.loads(text)
             if manifest["format"] != FORMAT:
                 raise FormatError(f"{folder} has format {manifest['format']}. Upgrade pyprivface to open it.")
             files: dict[str, bytes] = {}
             room = MAX_BYTES
-            for name, digest in manifest["files"].items():
+            for name, expected in manifest["files"].items():
                 files[name] = _read_inside(folder, name, room)
                 room -= len(files[name])
-                if hashlib.sha256(files[name]).hexdigest() != digest:
+                if hashlib.sha256(files[name]).hexdigest() != expected:
                     raise FormatError(f"{folder / name} was changed or damaged. Copy the release again.")
             for name in files.keys() & {DETECTOR, ENCODER}:
                 require_self_contained(files[name], str(folder / name))
             if not {PROFILE, DETECTOR} <= files.keys() or (ENCODER in files and manifest["dimension"] < 1):
                 raise ValueError
+            release = cls(folder, manifest, files, found)
+            release._check()
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise FormatError(f"{folder / MANIFEST} is damaged. Copy the release again.") from None
-        return cls(folder, manifest, files)
+        return release
+
+    def _check(self) -> None:
+        """What the manifest states must be what the files do, and the files must be of known formats."""
+        if "profile" in self.manifest:
+            actual = describe_profile(self.profile)
+            for name, stated in self.manifest["profile"].items():
+                if name != "card" and stated != actual.get(name, stated):
+                    raise FormatError(
+                        f"{self.path / MANIFEST} states {name} {stated!r:.40}, but its profile has "
+                        f"{actual[name]}. Do not use this release: get it again, or export it again."
+                    )
+        if THRESHOLDS in self._files:
+            _ = self.thresholds
+        if ENCODER in self._files:
+            _ = self.comparable
 
     @classmethod
     def write(cls, folder: Path, files: dict[str, bytes], facts: dict[str, Any]) -> Self:
@@ -90,6 +131,12 @@ class Release:
         """Of the encoder. Signatures carry it; packets carry `profile.fingerprint`."""
         self._require(ENCODER)
         return bytes.fromhex(self.manifest["files"][ENCODER])[:16]
+
+    @cached_property
+    def comparable(self) -> frozenset[bytes]:
+        """The fingerprints of all signatures that its thresholds hold for: its own, and those it succeeds."""
+        earlier = (bytes.fromhex(entry["fingerprint"]) for entry in self.manifest.get("succeeds", []))
+        return frozenset([self.fingerprint, *earlier])
 
     @property
     def dimension(self) -> int:

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 
@@ -5,7 +6,7 @@ import onnx
 import pytest
 
 from pyprivface import Release
-from pyprivface.errors import FormatError
+from pyprivface.errors import FormatError, InputError
 from pyprivface.models.builder import Graph
 
 
@@ -66,3 +67,32 @@ def test_a_later_format_or_no_release_is_named(folder):
         Release.open(folder)
     with pytest.raises(FormatError, match="has no manifest"):
         Release.open(folder / "nowhere")
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [{"epsilon_total": 1000}, {"epsilon_mean": 0.5}, {"delta": 0.1}, {"layout": "dctdp"}, {"values": 1}],
+)
+def test_a_manifest_must_state_what_its_profile_spends(release, folder, claim):
+    edit_manifest(folder, profile=release.manifest["profile"] | claim)
+    with pytest.raises(FormatError, match=f"states {next(iter(claim))} "):
+        Release.open(folder)
+
+
+@pytest.mark.parametrize("change", [{"version": 99}, {"format": "other thresholds"}])
+def test_thresholds_of_an_unknown_format_do_not_open(release, tmp_path, change):
+    files = {name: release.read(name) for name in release.manifest["files"]}
+    files["thresholds.json"] = json.dumps(json.loads(files["thresholds.json"]) | change).encode()
+    with pytest.raises(FormatError, match="thresholds"):
+        Release.write(tmp_path, files, {"dimension": release.dimension})
+
+
+def test_one_digest_pins_the_whole_release(release, folder):
+    digest = hashlib.sha256((folder / "manifest.json").read_bytes()).hexdigest()
+    assert Release.open(folder, digest=f"{digest.upper()}\n").digest == release.digest == digest
+    for partial in "", digest[:8]:
+        with pytest.raises(InputError, match="64 hex digits"):
+            Release.open(folder, digest=partial)
+    edit_manifest(folder, mirror=False)
+    with pytest.raises(FormatError, match="not the pinned release"):
+        Release.open(folder, digest=digest)
