@@ -105,7 +105,7 @@ class Bench:
         self.packets = [self.capture.protect(photo, "central") for photo in self.photos]
         self.signatures = self.encoder.encode(self.packets)
         self.gallery = Gallery(folder / "people.db", self.release, self.key)
-        self.gallery.enroll_many([str(n) for n in range(len(self.signatures))], self.signatures)
+        self.gallery.enroll_many([str(n) for n in range(len(self.signatures))], self.signatures, insist=True)
         self.large = jpeg(framed(self.photos[0], (4000, 3000)))
 
     def export(self, name, **options):
@@ -149,7 +149,10 @@ class Bench:
             "Gallery.identify, 1 of 64": lambda _: gallery.identify(signature),
             "Gallery.identify, 64 of 64": lambda _: gallery.identify(self.signatures),
             "Gallery.verify": lambda _: gallery.verify("0", signature),
-            "Gallery.enroll and forget": lambda _: (gallery.enroll("new", signature), gallery.forget("new")),
+            "Gallery.enroll and forget": lambda _: (
+                gallery.enroll("new", signature, insist=True),
+                gallery.forget("new"),
+            ),
             "vrpi, 10,000 queries of 1,000 people": lambda _: vrpi(posteriors, np.arange(10_000) % 1000),
         }.items():
             compare({name: call}, seconds=0.25)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pyprivface.batches import threads_for_each
 from pyprivface.capture import Capture, Choice
 from pyprivface.encoder import Encoder
-from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePhotoError
+from pyprivface.errors import InputError, MismatchError, SealError, SeveralFacesError, UnreadablePhotoError
 from pyprivface.files import StrPath
 from pyprivface.release import Release
 from pyprivface.sealing import unseal_any
@@ -33,6 +33,8 @@ class Intake:
     """`key` is a Key or its file. For photos alone, the file may hold a public key.
 
     `files` is how many will go through `each_photo`, whose threads then share the cores with the encoder's.
+    With a `challenge`, only bytes that are sealed to it count, since a photo proves no presence. `own_photos`
+    is for the device that took them, which answers the challenge rather than sets it.
     """
 
     def __init__(
@@ -42,10 +44,12 @@ class Intake:
         *,
         face: Choice = "only",
         challenge: bytes = b"",
+        own_photos: bool = False,
         device: str = "cpu",
         files: int = 1,
     ) -> None:
         self._release, self._source, self._face, self._challenge = release, key, face, challenge
+        self._takes_photos = own_photos or not challenge
         self._capture = Capture(release)
         self._encoder = Encoder(release, device=device, threads=threads_for_each(max(files, 1)))
 
@@ -59,15 +63,30 @@ class Intake:
         try:
             opened = unseal_any(data, self._key, self._challenge)
         except (SealError, KeyFileError) as unsealing:
+            if not self._takes_photos:
+                raise SealError(
+                    f"With a challenge, only bytes that are sealed to it count, and no photo. {unsealing}"
+                ) from None
             try:
                 opened = self._capture.protect(data, self._face)
+            except SeveralFacesError:  # whose advice is for callers that can take them all
+                raise SeveralFacesError(
+                    "There are several faces. Crop the photo, or choose one with --face largest or --face "
+                    "central (face= in Python)."
+                ) from None
             except UnreadablePhotoError:
                 if (mimetypes.guess_type(path)[0] or "").startswith("image/"):
                     raise
                 raise SealError(f"This is no readable photo, and cannot be unsealed. {unsealing}") from None
         if isinstance(opened, Packet):
             opened = self._encoder.encode(opened)
-        if (opened.fingerprint, opened.vector.size) != (self._release.fingerprint, self._release.dimension):
-            raise MismatchError("This signature is another encoder's. Encode the photo with this release.")
+        if (
+            opened.fingerprint not in self._release.comparable
+            or opened.vector.size != self._release.dimension
+        ):
+            raise MismatchError(
+                "This signature is another encoder's. Encode the photo with this release, or export one that "
+                "takes both with `pyprivface export --succeeds THAT_RELEASE`."
+            )
         self._release.thresholds.require_informative(opened.vector[None])
         return opened

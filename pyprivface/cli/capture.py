@@ -10,6 +10,7 @@ import typer
 from pyprivface.cli.options import (
     ChallengeOption,
     DeviceOption,
+    DigestOption,
     FaceChoice,
     FaceOption,
     JsonOption,
@@ -76,13 +77,14 @@ def protect(
     face: FaceOption = FaceChoice.only,
     every: Annotated[bool, typer.Option("--all", help="A packet for each face, from left to right.")] = False,
     challenge: ChallengeOption = "",
+    digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn photos into sealed packets. The public key is enough."""
     from pyprivface import Capture, PublicKey, Release
     from pyprivface.capture.detector import refusal
 
-    capture, public = Capture(Release.open(release)), PublicKey.load(key)
+    capture, public = Capture(Release.open(release, digest=digest)), PublicKey.load(key)
 
     def seal(path: Path) -> Sealed:
         found = capture.detector.find_all(path) if every else [capture.detector.choose(path, face.value)]
@@ -102,6 +104,7 @@ def encode(
     out: OutOption = None,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    digest: DigestOption = None,
     device: DeviceOption = "cpu",
     as_json: JsonOption = False,
 ) -> None:
@@ -111,10 +114,11 @@ def encode(
 
     targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
     intake = Intake(
-        Release.open(release),
+        Release.open(release, digest=digest),
         key,
         face=face.value,
         challenge=challenge.encode(),
+        own_photos=True,
         device=device,
         files=len(targets),
     )

@@ -4,6 +4,7 @@ The exit status is 0 for yes, 1 for no (a stranger, or nobody of that name) and 
 """
 
 import math
+import os
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ import typer
 
 from pyprivface.cli.options import (
     ChallengeOption,
+    DigestOption,
     FaceChoice,
     FaceOption,
     GalleryOption,
@@ -27,6 +29,7 @@ from pyprivface.errors import InputError
 
 if TYPE_CHECKING:
     from pyprivface.gallery import Gallery
+    from pyprivface.gallery.folder import Enrolment
     from pyprivface.intake import Intake
 
 RateOption = Annotated[
@@ -63,32 +66,47 @@ def enroll(
     key: KeyOption,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
     expires_in_days: Annotated[
-        float | None, typer.Option(min=0, max=1e6, help="Erase these people after so many days.")
+        float | None,
+        typer.Option(min=0, max=1e6, help="Erase this person, or a folder's new people, after so many days."),
     ] = None,
+    insist: Annotated[bool, typer.Option("--insist", help="Compare no faces, as for a twin.")] = False,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Enrol a person, or a folder of people. Running it again adds no duplicates."""
-    from pyprivface.gallery.folder import enroll_files
+    """Enrol a person, or a folder of people. A folder adds no duplicates, and nobody who was erased."""
+    from pyprivface.gallery.folder import enroll_files, enroll_folder
     from pyprivface.people import list_photos
 
     named = [(who, path) for path in files_in(files)] if files else list_photos(who)
     if math.isnan(expires_in_days or 0):
         raise InputError("--expires-in-days takes a number.")
-    opened, intake = _matcher(release, gallery, key, face, challenge, len(named), create=True)
+    opened, intake = _matcher(release, digest, gallery, key, face, challenge, len(named), create=True)
     with opened:
         expires = None if expires_in_days is None else timedelta(expires_in_days)
-        report = enroll_files(opened, intake, named, expires=expires)
+        if files:
+            report = enroll_files(opened, intake, named, expires=expires, insist=insist, by_name=True)
+        else:
+            report = enroll_folder(opened, intake, who, expires=expires, insist=insist)
         people = len(opened)
     skipped = [{"file": path, "error": reason} for path, reason in report.skipped]
-    lines = [
-        *(f"Skipped {path}: {reason}" for path, reason in report.skipped),
-        f"{report.added} added, {report.known} already there, {len(skipped)} skipped.",
-        f"People enrolled: {people}.",
-    ]
+    lines = [*_enrolment_lines(report), f"People enrolled: {people}."]
     show(asdict(report) | {"skipped": skipped, "people": people}, "\n".join(lines), as_json)
     raise typer.Exit(2 if skipped else 0)
+
+
+def _enrolment_lines(report: "Enrolment") -> list[str]:
+    lines = [f"Skipped {path}: {reason}" for path, reason in report.skipped]
+    lines += [f"Left out {path}: it is in no person's folder. Move it into one." for path in report.outside]
+    if report.erased:
+        names = ", ".join(map(repr, report.erased))
+        lines.append(f"Left out as forgotten or expired, until enrolled by name: {names}.")
+    if report.without_signature:
+        lines.append(
+            f"Not enrolled, for want of a usable photo: {', '.join(map(repr, report.without_signature))}."
+        )
+    return [*lines, f"{report.added} added, {report.known} already there, {len(report.skipped)} skipped."]
 
 
 def identify(
@@ -100,11 +118,14 @@ def identify(
     rate: RateOption = 0.001,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say who each file shows. Exits with 1 if any is a stranger."""
     files = files_in(files)
-    opened, intake = _matcher(release, gallery, key, face, challenge, len(files), false_match_rate=rate)
+    opened, intake = _matcher(
+        release, digest, gallery, key, face, challenge, len(files), false_match_rate=rate
+    )
 
     def search(path: Path) -> dict[str, Any]:
         found = [asdict(match) for match in opened.candidates(intake.signature(path), top or 1)]
@@ -123,11 +144,14 @@ def verify(
     rate: RateOption = 0.001,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say whether each file shows this person. Exits with 0 only if all do."""
     files = files_in(files)
-    opened, intake = _matcher(release, gallery, key, face, challenge, len(files), false_match_rate=rate)
+    opened, intake = _matcher(
+        release, digest, gallery, key, face, challenge, len(files), false_match_rate=rate
+    )
 
     def compare(path: Path) -> dict[str, Any]:
         match = opened.verify(name, intake.signature(path))
@@ -148,14 +172,28 @@ def forget(names: list[str], gallery: GalleryOption, key: KeyOption, as_json: Js
 
 
 @care.command("list")
-def list_people(gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
+def list_people(
+    gallery: GalleryOption,
+    key: KeyOption,
+    not_in: Annotated[
+        str | None, typer.Option(help="Only those who have yet to move to this other gallery.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
     """Each person's name, number of signatures and expiry."""
     with _open(gallery, key) as opened:
         people = opened.people()
+    if not_in is not None:
+        with _open(not_in, key) as other:
+            people = [p for p in people if p.name not in other and not other.was_erased(p.name)]
     lines = [
         f"{p.name}\t{p.signatures}" + (f"\tuntil {p.expires:%F %R} UTC" if p.expires else "") for p in people
     ]
-    show([vars(person) for person in people], "\n".join(lines) or "Nobody is enrolled.", as_json)
+    show(
+        [vars(person) for person in people],
+        "\n".join(lines) or f"Nobody is {'left' if not_in else 'enrolled'}.",
+        as_json,
+    )
 
 
 @care.command()
@@ -163,7 +201,10 @@ def check(gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -
     """Authenticate every stored byte, and erase whoever has expired."""
     with _open(gallery, key) as opened:
         opened.check()
-        _summarise("The gallery is sound.", opened, as_json)
+        lines = ["The gallery is sound."]
+        if overdue := opened.overdue:
+            lines.append(f"It is read-only, so people who have expired are hidden but not erased: {overdue}.")
+        _summarise("\n".join(lines), opened, as_json)
 
 
 @care.command("backup")
@@ -178,16 +219,46 @@ def copy(destination: str, gallery: GalleryOption, key: KeyOption, as_json: Json
 
 
 @care.command()
-def restore(backup: str, gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
-    """Make a new gallery from a backup. Move a damaged one aside first."""
-    with _open(backup, key) as opened:
-        opened.copy(gallery)
-        _summarise("Restored. Forget again whoever was forgotten since the backup.", opened, as_json)
+def restore(
+    backup: str,
+    gallery: GalleryOption,
+    key: KeyOption,
+    live: Annotated[
+        str | None,
+        typer.Option(help="The gallery whose erasures apply, even if damaged. Default: $PYPRIVFACE_GALLERY."),
+    ] = None,
+    no_live: Annotated[bool, typer.Option("--no-live", help="Apply no gallery's erasures.")] = False,
+    backup_key: Annotated[Path | None, typer.Option(help="For a backup from before a rotation.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new gallery from a backup, without those whom the live gallery has erased since."""
+    from pyprivface import Key
+    from pyprivface import gallery as galleries
+
+    if no_live and live is not None:
+        raise InputError("Give only one of --live and --no-live.")
+    usual = os.environ.get("PYPRIVFACE_GALLERY")
+    if live is None and not no_live and usual and usual not in (gallery, backup):
+        live = usual if galleries.exists(usual) else None
+    old = Key.load(backup_key) if backup_key else None
+    restored = galleries.restore(backup, gallery, Key.load(key), live=live, backup_key=old)
+    lines = [
+        f"Restored. Left out as forgotten or expired since the backup: {restored.erased}."
+        if live is not None
+        else "Restored without --live, so forget again whoever was forgotten since the backup.",
+        f"People: {restored.people}. Signatures: {restored.signatures}.",
+    ]
+    show(asdict(restored), "\n".join(lines), as_json)
 
 
 @care.command()
 def rotate(new_key: Path, gallery: GalleryOption, key: KeyOption, as_json: JsonOption = False) -> None:
-    """Re-encrypt under a new key file with the same public key. If interrupted, run it again."""
+    """Re-encrypt under the key in NEW_KEY, and write NEW_KEY.pub. If interrupted, run it again.
+
+    After a breach, make NEW_KEY with keygen first, so that both secrets change. If there is no such file,
+    it is made with the same public key, and clients need no change.
+    """
+    from pyprivface import Key
     from pyprivface.gallery import WrongKeyError
 
     try:
@@ -196,8 +267,16 @@ def rotate(new_key: Path, gallery: GalleryOption, key: KeyOption, as_json: JsonO
     except WrongKeyError:
         if not new_key.exists():  # else an earlier run may have finished unheard
             raise
+    lines = [
+        f"Now only {new_key} opens it. First take a new backup of the gallery, since the older ones need the "
+        f"old key, and back up {new_key} as it is now. Only then destroy {key}.",
+        f"The public key is the same, so {key} still opens what clients seal. If it was stolen, make a key "
+        "with `pyprivface keygen` and rotate to that."
+        if Key.load(new_key).public == Key.load(key).public
+        else f"Give {new_key}.pub to every client: what they seal to the old one no longer opens here.",
+    ]
     with _open(gallery, new_key) as opened:
-        _summarise(f"Now only {new_key} opens it. Back that up, then destroy {key}.", opened, as_json)
+        _summarise("\n".join(lines), opened, as_json)
 
 
 def _open(gallery: str, key: Path) -> "Gallery":
@@ -207,12 +286,19 @@ def _open(gallery: str, key: Path) -> "Gallery":
 
 
 def _matcher(
-    release: Path, gallery: str, key: Path, face: FaceChoice, challenge: str, files: int, **options: Any
+    release: Path,
+    digest: str | None,
+    gallery: str,
+    key: Path,
+    face: FaceChoice,
+    challenge: str,
+    files: int,
+    **options: Any,
 ) -> tuple["Gallery", "Intake"]:
     from pyprivface import Gallery, Key, Release
     from pyprivface.intake import Intake
 
-    secret, opened = Key.load(key), Release.open(release)
+    secret, opened = Key.load(key), Release.open(release, digest=digest)
     intake = Intake(opened, secret, face=face.value, challenge=challenge.encode(), files=files)
     return Gallery(gallery, opened, secret, **({"create": False} | options)), intake
 

@@ -22,6 +22,12 @@ class FaceChoice(StrEnum):
 ReleaseOption = Annotated[
     Path, typer.Option("--release", envvar="PYPRIVFACE_RELEASE", help="The release's folder.")
 ]
+DigestOption = Annotated[
+    str | None,
+    typer.Option(
+        "--release-digest", envvar="PYPRIVFACE_RELEASE_DIGEST", help="Open only the release with this digest."
+    ),
+]
 GalleryOption = Annotated[
     str, typer.Option("--gallery", envvar="PYPRIVFACE_GALLERY", help="A SQLite file or a postgresql:// URL.")
 ]

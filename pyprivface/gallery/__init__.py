@@ -1,24 +1,52 @@
 """Named signatures under encryption, and exact search over them."""
 
+from pyprivface.gallery.backups import Restored, exists, restore
+from pyprivface.gallery.enrolment import Admission
 from pyprivface.gallery.errors import (
+    BusyError,
     DamagedGalleryError,
+    DuplicateFaceError,
+    ErasedPersonError,
+    ForeignBackupError,
     GalleryError,
+    NoGalleryError,
+    OtherPersonError,
+    PlaceTakenError,
+    ReadOnlyError,
+    RefusedFaceError,
+    RolledBackError,
     StoreError,
     UnknownPersonError,
     WrongEncoderError,
     WrongKeyError,
 )
 from pyprivface.gallery.gallery import Gallery
+from pyprivface.gallery.migration import Migration
 from pyprivface.gallery.values import Match, Person
 
 __all__ = [
+    "Admission",
+    "BusyError",
     "DamagedGalleryError",
+    "DuplicateFaceError",
+    "ErasedPersonError",
+    "ForeignBackupError",
     "Gallery",
     "GalleryError",
     "Match",
+    "Migration",
+    "NoGalleryError",
+    "OtherPersonError",
     "Person",
+    "PlaceTakenError",
+    "ReadOnlyError",
+    "RefusedFaceError",
+    "Restored",
+    "RolledBackError",
     "StoreError",
     "UnknownPersonError",
     "WrongEncoderError",
     "WrongKeyError",
+    "exists",
+    "restore",
 ]

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyprivface.errors import InputError
 from pyprivface.files import StrPath
-from pyprivface.gallery.errors import GalleryError, UnknownPersonError, WrongEncoderError
+from pyprivface.gallery import rotation
+from pyprivface.gallery.enrolment import Admission, Enroller, Terms
+from pyprivface.gallery.errors import GalleryError, ReadOnlyError, UnknownPersonError
+from pyprivface.gallery.matching import Matcher
+from pyprivface.gallery.names import as_given
 from pyprivface.gallery.replica import Replica
-from pyprivface.gallery.rows import NEVER, Rows
-from pyprivface.gallery.values import Expiry, Match, Person, clean_name, expiry_moment, source_digest
-from pyprivface.gallery.vault import Header, Vault
+from pyprivface.gallery.rows import NEVER
+from pyprivface.gallery.values import Expiry, Match, Person, expiry_date, expiry_moment, source_digest
+from pyprivface.gallery.vault import Cipher, Vault, open_store
 from pyprivface.release import Release
 from pyprivface.sealing.keys import Key
 from pyprivface.sealing.signature import Signature
@@ -46,16 +49,10 @@ class Gallery:
             raise InputError("A gallery takes an opened release: Release.open(path).")
         self.false_match_rate = check_rate(false_match_rate)
         self._release, self._key = release, key
-        self._vault = Vault(location, key)
-        self._replica = Replica(self._vault, release)
+        self._vault = Vault(open_store(location), Cipher(key))
+        self._replica = Replica(self._vault, release, create=create)
         try:
-            if not self._vault.exists():
-                if not (create and release):
-                    raise GalleryError(
-                        f"There is no gallery in {self._vault.store.name}. Check the name, or enrol someone."
-                    )
-                self._vault.create(Header(release.fingerprint.hex()))
-            len(self)
+            self._replica.open()
         except BaseException:
             self.close()
             raise
@@ -76,7 +73,7 @@ class Gallery:
 
     def __contains__(self, name: str) -> bool:
         with self._replica.current() as index:
-            return clean_name(name) in index.people
+            return index.resolve(as_given(name)) in index.people
 
     def people(self) -> list[Person]:
         counts: Counter[str] = Counter()
@@ -85,23 +82,41 @@ class Gallery:
             for chunk in index.chunks.values():
                 counts.update(chunk.rows.names)
                 for row in np.flatnonzero(chunk.rows.expiries != NEVER):
-                    expiries[chunk.rows.names[row]] = datetime.fromtimestamp(
-                        chunk.rows.expiries[row] / 1000, UTC
-                    )
+                    expiries[chunk.rows.names[row]] = expiry_date(chunk.rows.expiries[row])
         return [Person(name, counts[name], expiries.get(name)) for name in sorted(counts)]
+
+    def person(self, name: str) -> Person | None:
+        with self._replica.current() as index:
+            name = index.resolve(as_given(name))
+            moments = [moment for _, _, moment in index.entries({name})]
+        return Person(name, len(moments), expiry_date(moments[0])) if moments else None
 
     def has_source(self, name: str, source: bytes) -> bool:
         """Whether this person has a signature from `source`, so that encoding it can be skipped."""
         digest = source_digest(source)
         with self._replica.current() as index:
-            return any(known == digest for _, known, _ in index.entries({clean_name(name)}))
+            return any(known == digest for _, known, _ in index.entries({index.resolve(as_given(name))}))
+
+    def was_erased(self, name: str) -> bool:
+        """Whether someone of this name was forgotten or has expired, and is not enrolled again."""
+        with self._replica.current() as index:
+            return index.was_erased(index.resolve(as_given(name)))
 
     def enroll(
-        self, name: str, signature: Signature | Sequence[Signature], *, expires: Expiry | None = None
+        self,
+        name: str,
+        signature: Signature | Sequence[Signature],
+        *,
+        expires: Expiry | None = None,
+        insist: bool = False,
     ) -> int:
-        """Add to a person's signatures, and return how many were new. `expires` is for the whole person."""
+        """Add to a person's signatures, and return how many were new. `expires` is for the whole person.
+
+        Raises OtherPersonError for a face that is clearly not this person's, and DuplicateFaceError for one
+        that is clearly enrolled under another name. With `insist`, no faces are compared.
+        """
         signatures = _as_list(signature)
-        return self.enroll_many([name] * len(signatures), signatures, expires=expires)
+        return self.enroll_many([name] * len(signatures), signatures, expires=expires, insist=insist)
 
     def enroll_many(
         self,
@@ -110,50 +125,56 @@ class Gallery:
         *,
         sources: Iterable[bytes] | None = None,
         expires: Expiry | None = None,
+        insist: bool = False,
     ) -> int:
         """Enrol all or none, with one name for each signature.
 
         Noise makes each signature of a photo different, so a repeat is known by its source: any bytes
         that identify the photo. Without sources, only an identical signature is a repeat.
         """
-        names = [clean_name(name) for name in ([names] if isinstance(names, str) else names)]
-        vectors = self._vectors(_as_list(signatures))
-        self._opened().thresholds.require_informative(vectors)
-        digests = [
-            source_digest(s) for s in (map(np.ndarray.tobytes, vectors) if sources is None else sources)
-        ]
-        if not len(names) == len(vectors) == len(digests):
-            raise InputError(f"Give one name and one source for each of the {len(vectors)} signatures.")
-        expiry = NEVER if expires is None else expiry_moment(expires)
-        with self._replica.change() as change:
-            known = list(change.index.entries(set(names)))
-            seen = {(name, digest) for name, digest, _ in known}
-            new = np.zeros(len(names), bool)
-            for row, entry in enumerate(zip(names, digests, strict=True)):
-                new[row] = entry not in seen
-                seen.add(entry)
-            kept = {name: moment for name, _, moment in known} if expires is None else {}
-            if expires is not None:
-                change.set_expiry(change.index.find(set(names)), expiry)
-            expiries = np.array([kept.get(name, expiry) for name in names], np.int64)
-            rows = Rows(names, np.array(digests, np.uint64), expiries, vectors)
-            change.add(rows if new.all() else rows.where(new))
-        return int(new.sum())
+        terms = Terms(expires, insist, by_name=True, all_or_none=True)
+        return self._enroller(terms).enroll(names, _as_list(signatures), sources).added
+
+    def enroll_each(
+        self,
+        names: Iterable[str],
+        signatures: Iterable[Signature],
+        *,
+        sources: Iterable[bytes] | None = None,
+        expires: Expiry | None = None,
+        insist: bool = False,
+        by_name: bool = False,
+    ) -> Admission:
+        """Enrol those that are not refused, and say why the others were: for lists that nobody has read.
+
+        Whoever was forgotten or has expired is refused, and `expires` is only for the people who are new,
+        unless `by_name` says that someone chose each of these people.
+        """
+        terms = Terms(expires, insist, by_name, all_or_none=False)
+        return self._enroller(terms).enroll(names, _as_list(signatures), sources)
 
     def expire(self, names: str | Iterable[str], expires: Expiry | None) -> None:
         """Set when these people are erased. None keeps them."""
-        wanted = _name_set(names)
+        given = _name_set(names)
         expiry = NEVER if expires is None else expiry_moment(expires)
         with self._replica.change() as change:
+            wanted = set(map(change.index.resolve, given))
             if unknown := [name for name in wanted if name not in change.index.people]:
                 raise UnknownPersonError(unknown[0])
             change.set_expiry(change.index.find(wanted), expiry)
 
     def forget(self, names: str | Iterable[str]) -> int:
-        """Erase these people, and return how many signatures they had: 0 if none was enrolled."""
-        wanted = _name_set(names)
+        """Erase these people, and return how many signatures they had: 0 if none was enrolled.
+
+        Raises NoGalleryError where nobody was ever enrolled, since the person is then in another place.
+        """
+        given = _name_set(names)
+        if given:
+            self._replica.require_used()
         with self._replica.change() as change:
-            return change.erase(change.index.find(wanted))
+            index = change.index
+            wanted = {spelling for name in given for spelling in index.spellings(index.resolve(name))}
+            return change.erase(index.find(wanted))
 
     @overload
     def identify(self, signature: Signature) -> Match | None: ...
@@ -181,17 +202,8 @@ class Gallery:
         self, name: str, signature: Signature, *, false_match_rate: float | None = None
     ) -> Match | None:
         """Whether this is that person. Only their signatures count towards the threshold."""
-        name = clean_name(name)
         rate = self.false_match_rate if false_match_rate is None else check_rate(false_match_rate)
-        (offset,) = self._opened().thresholds.offsets(self._vectors([signature]))
-        with self._replica.current() as index:
-            own = [(index.chunks[number], mask) for number, mask in index.find({name}).items()]
-        if not own:
-            raise UnknownPersonError(name)
-        scores = np.concatenate(
-            [chunk.rows.vectors[mask] @ signature.vector - chunk.offsets[mask] for chunk, mask in own]
-        )
-        match = self._match(name, float(scores.max() - offset), len(scores), rate)
+        match = Matcher(self._replica, self._opened()).compare(name, signature, rate)
         return match if match.accepted else None
 
     @property
@@ -200,66 +212,49 @@ class Gallery:
         with self._replica.current() as index:
             return index.snapshot.size
 
+    @property
+    def overdue(self) -> int:
+        """How many people have expired and are hidden, but could not yet be erased from the store."""
+        with self._replica.current() as index:
+            return len({name for rows in index.overdue.values() for name in rows.names})
+
     def check(self) -> None:
-        """Authenticate every stored byte. Raises DamagedGalleryError."""
-        with self._replica.current():
-            self._vault.check()
+        """Authenticate every stored byte, and erase the expired if the store may be written.
+
+        Raises DamagedGalleryError.
+        """
+        self._replica.reconnect()
+        if self.overdue:
+            with suppress(ReadOnlyError), self._replica.change():
+                pass
+        with self._replica.writer() as vault:
+            vault.check()
 
     def copy(self, destination: StrPath) -> None:
         """Copy the ciphertext of one moment to a new place in either store: a backup, or a move."""
-        with self._replica.current():
-            self._vault.copy(destination)
+        len(self)  # erases the expired first
+        with self._replica.writer() as vault:
+            vault.copy(destination)
 
     def rotate(self, new_key_path: StrPath) -> Key:
-        """Encrypt everything under a new storage secret, with the same public key, and return the new key.
+        """Encrypt everything under the key in this file, write its `.pub` beside it, and return the key.
 
-        The key is on disk before anything depends on it. If the file exists, from an interrupted
-        rotation or from another gallery's, its key is used.
+        If there is no such file, it is made with a new storage secret and the same public key. After a
+        breach, give the file of a fresh key, so that the sealing secret changes too.
         """
-        with self._replica.current():
-            if not Path(new_key_path).exists():
-                self._key.rotated().save(new_key_path)
-            key = Key.load(new_key_path)
-            if key.public != self._key.public:
-                raise GalleryError(f"{new_key_path} holds an unrelated key. Name a new file.")
-            self._vault.rotate(key)
-            return key
+        self._key = rotation.rotate(self._replica, self._key, Path(new_key_path))
+        return self._key
 
     def _opened(self) -> Release:
         if not self._release:
             raise GalleryError("Enrolling and matching need the release. Open the gallery with it.")
         return self._release
 
-    def _vectors(self, signatures: Sequence[Signature]) -> NDArray[np.float32]:
-        release = self._opened()
-        fingerprint, shape = release.fingerprint, (release.dimension,)
-        for signature in signatures:
-            if not isinstance(signature, Signature):
-                raise InputError(
-                    f"Expected a Signature, from Encoder.encode, not {type(signature).__name__}."
-                )
-            if signature.fingerprint != fingerprint:
-                raise WrongEncoderError("signature", signature.fingerprint.hex(), fingerprint.hex())
-            if signature.vector.shape != shape:
-                raise InputError(
-                    f"This release's signatures have {shape[0]} values, not {signature.vector.size}."
-                )
-        return np.array([signature.vector for signature in signatures], np.float32).reshape(-1, *shape)
+    def _enroller(self, terms: Terms) -> Enroller:
+        return Enroller(self._replica, self._opened(), terms)
 
     def _search(self, signatures: Sequence[Signature], k: int) -> list[list[Match]]:
-        vectors = self._vectors(signatures)
-        offsets = self._opened().thresholds.offsets(vectors)
-        with self._replica.current() as index:
-            snapshot = index.snapshot
-        return [
-            [self._match(name, score, snapshot.size, self.false_match_rate) for name, score in hits]
-            for hits in snapshot.search(vectors, offsets, k)
-        ]
-
-    def _match(self, name: str, score: float, size: int, rate: float) -> Match:
-        thresholds = self._opened().thresholds
-        chance = thresholds.false_match_chance(score, size)
-        return Match(name, score, chance, thresholds.extrapolated(chance, size), chance <= rate)
+        return Matcher(self._replica, self._opened()).search(signatures, k, self.false_match_rate)
 
 
 def _as_list(signatures: Signature | Iterable[Signature]) -> Sequence[Signature]:
@@ -268,5 +263,5 @@ def _as_list(signatures: Signature | Iterable[Signature]) -> Sequence[Signature]
 
 def _name_set(names: str | Iterable[str]) -> set[str]:
     if isinstance(names, str) or not isinstance(names, Iterable):
-        return {clean_name(names)}
-    return set(map(clean_name, names))
+        return {as_given(names)}
+    return set(map(as_given, names))

@@ -1,161 +1,210 @@
-"""Keeps an index in step with the store, and makes each change as one transaction."""
+"""Keeps an index in step with the store, and makes each change as one transaction.
+
+Searches and changes have a connection and a lock each. A change takes the searches' lock only once the
+store has given it its turn, so waiting for another writer holds up no search.
+"""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
-from numpy.typing import NDArray
 
 from pyprivface import progress
+from pyprivface.gallery.change import Change
 from pyprivface.gallery.clock import now
-from pyprivface.gallery.errors import GalleryError, WrongEncoderError
+from pyprivface.gallery.erasures import Erasures
+from pyprivface.gallery.errors import (
+    GalleryError,
+    NoGalleryError,
+    RolledBackError,
+    StoreError,
+    WrongEncoderError,
+)
+from pyprivface.gallery.header import Header, new_identity
 from pyprivface.gallery.index import Chunk, Index
 from pyprivface.gallery.rows import Rows
-from pyprivface.gallery.vault import HEADER, Vault
+from pyprivface.gallery.store import WAIT_SECONDS
+from pyprivface.gallery.vault import HEADER, Cipher, Vault
 from pyprivface.kernels import thread_count
 from pyprivface.release import Release
 
 # Large enough that decryption runs at full speed, small enough that an erasure rewrites little.
 CHUNK_BYTES = 1 << 20
 _IN_FLIGHT = 32  # chunks that are read ahead of the threads that decrypt them
-
-
-class Change:
-    """Edits inside a write transaction. Rows that stay are packed into new chunks with new rows."""
-
-    def __init__(self, vault: Vault, index: Index, numbers: list[int]) -> None:
-        self.index = index  # as it was before the change
-        self._vault = vault
-        self._numbers = dict.fromkeys(numbers)
-        self._pending: list[Rows] = []
-
-    def take(self, number: int) -> Rows:
-        """Delete a chunk. The caller adds again whatever should stay."""
-        self._vault.store.delete(number)
-        del self._numbers[number]
-        return self.index.chunks[number].rows
-
-    def erase(self, masks: dict[int, NDArray[np.bool_]]) -> int:
-        for number, mask in masks.items():
-            self.add(self.take(number).where(~mask))
-        return sum(int(mask.sum()) for mask in masks.values())
-
-    def set_expiry(self, masks: dict[int, NDArray[np.bool_]], expiry: int) -> None:
-        for number, mask in masks.items():
-            if (self.index.chunks[number].rows.expiries[mask] != expiry).any():
-                rows = self.take(number)
-                self.add(replace(rows, expiries=np.where(mask, expiry, rows.expiries)))
-
-    def add(self, rows: Rows) -> None:
-        while len(rows):
-            room = _capacity(rows) - self._waiting()
-            self._pending.append(rows[:room])
-            if len(rows) >= room:
-                self._flush()
-            rows = rows[room:]
-
-    def finish(self) -> list[int]:
-        """The last chunk takes in others no larger than itself, as a binary counter carries. So
-        enrolling one at a time rewrites each row a few times, and leaves few small chunks."""
-        sizes = {n: len(chunk.rows) for n, chunk in self.index.chunks.items() if n in self._numbers}
-        for number in sorted(sizes, key=sizes.__getitem__):
-            waiting = self._waiting()
-            if sizes[number] > waiting or sizes[number] + waiting > _capacity(self._pending[0]):
-                break
-            self._pending.insert(0, self.take(number))
-        if self._pending:
-            self._flush()
-        return list(self._numbers)
-
-    def _waiting(self) -> int:
-        return sum(map(len, self._pending))
-
-    def _flush(self) -> None:
-        self._numbers[self._vault.add(Rows.join(self._pending))] = None
-        self._pending = []
-
-
-def _capacity(rows: Rows) -> int:
-    return max(64, CHUNK_BYTES // (4 * rows.vectors.shape[1]))
+# A search that finds someone expired waits this long to erase them, and failing that leaves it for a while.
+_SEARCH_WAIT_SECONDS, _RETRY_SECONDS = 0.05, 5
 
 
 class Replica:
-    def __init__(self, vault: Vault, release: Release | None) -> None:
-        self.vault = vault
-        self._release = release
-        self._lock = threading.Lock()
+    def __init__(self, vault: Vault, release: Release | None, *, create: bool) -> None:
+        self._writer, self._reader = vault, vault.twin()
+        self._write_lock, self._read_lock = threading.Lock(), threading.Lock()  # taken in this order
+        self._release, self._create = release, create
         self._index = Index()
         self._seen: bytes | None = None  # the header's ciphertext when the index was last updated
-        self._closed = False
+        self._newest = Header([]), Erasures()  # of all the states that were read or written here
+        self._next_erasure = 0.0
+        self._made_here = self._closed = False
+
+    def open(self) -> None:
+        with self._read_lock:
+            if not self._reader.exists():
+                self._make()
+        with self.current():
+            pass
 
     @contextmanager
     def current(self) -> Iterator[Index]:
         """Holds the lock. The index has every acknowledged change, and nobody who has expired."""
-        with self._lock:
-            if self._closed:
-                raise GalleryError("The gallery is closed. Open it again.")
-            if self._seen is None or self.vault.store.peek(HEADER) != self._seen:
-                self._read()
-            if self._index.snapshot.first_expiry <= now():
-                with self._write() as change:
-                    moment = now()
-                    due = {n: c for n, c in change.index.chunks.items() if c.first_expiry <= moment}
-                    change.erase({n: chunk.rows.expiries <= moment for n, chunk in due.items()})
-                self._read()
+        with self._read_lock:
+            self._refresh()
+            if not self._index.overdue or time.monotonic() < self._next_erasure:
+                yield self._index
+                return
+        self._try_to_erase()
+        with self._read_lock:
+            self._refresh()
             yield self._index
 
     @contextmanager
     def change(self) -> Iterator[Change]:
         """The index learns of this change as it does of anyone's: from the store, at the next call."""
-        with self.current(), self._write() as change:
+        with self.writer(), self._write(WAIT_SECONDS) as change:
             yield change
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed, self._index = True, Index()
-            self.vault.store.close()
-
-    def _read(self) -> None:
-        with self.vault.store.transaction():
-            self._catch_up()
 
     @contextmanager
-    def _write(self) -> Iterator[Change]:
-        with self.vault.store.transaction(write=True):
-            self._catch_up()
-            change = Change(self.vault, self._index, self._header.chunks)
-            yield change
-            if (chunks := change.finish()) != self._header.chunks:
-                self.vault.write_header(replace(self._header, chunks=chunks))
+    def writer(self) -> Iterator[Vault]:
+        """The connection for changes and other long work, beside which searches go on."""
+        with self._write_lock:
+            with self._read_lock:
+                self._refresh()
+            yield self._writer
 
-    def _catch_up(self) -> None:
-        header, blob = self.vault.read_header()
-        if blob == self._seen:
+    def reconnect(self) -> None:
+        """Drop whatever the database has cached of a file."""
+        with self._write_lock, self._read_lock:
+            self._reader.store.close()
+            self._writer.store.close()
+
+    def rotate(self, cipher: Cipher, save_key: Callable[[], None]) -> None:
+        with self.writer() as vault, vault.store.transaction(write=True) as commit, self._read_lock:
+            self._catch_up(vault)
+            retired = [*self._index.header.retired_keys, vault.cipher.id.hex()]
+            if cipher.id.hex() in retired:
+                raise GalleryError("The gallery has had that key. Name a new file for a new key.")
+            save_key()
+            header = self._index.header.next(retired_keys=retired)
+            vault.encrypt_again(header, cipher)
+            commit()  # with the lock, so that no search meets the new ciphertext with the old key
+            self._reader.cipher = self._writer.cipher = cipher
+            self._wrote(header, self._index.erasures)
+
+    def require_used(self) -> None:
+        """Refuse a gallery that never held anyone, and take it away again if opening it here made it."""
+        with self.writer() as vault:
+            if not self._newest[0].unused:
+                return
+            if self._made_here:
+                with vault.store.transaction(write=True):
+                    if not vault.read_header().unused:  # another process has enrolled someone
+                        return
+                    vault.store.remove()
+            raise NoGalleryError(vault.store.name)
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._closed, self._index = True, Index()
+        self.reconnect()
+
+    def _make(self) -> None:
+        if not (self._create and self._release):
+            raise NoGalleryError(self._reader.store.name)
+        self._made_here = self._reader.create(Header([self._release.fingerprint.hex()], new_identity()))
+
+    def _refresh(self) -> None:
+        if self._closed:
+            raise GalleryError("The gallery is closed. Open it again.")
+        try:
+            self._read()
+        except StoreError:
+            if not self._newest[0].unused or self._reader.exists():
+                raise
+            self._make()  # after `require_used`, here or in another process
+            self._read()
+        self._index.hide_expired(now())
+
+    def _read(self) -> None:
+        if self._seen is None or self._reader.store.peek(HEADER) != self._seen:
+            with self._reader.store.transaction():
+                self._catch_up(self._reader)
+
+    def _try_to_erase(self) -> None:
+        """The expired are hidden already, so a store that is busy, full or read-only stops no search."""
+        if not self._write_lock.acquire(blocking=False):
             return
-        if self._release and header.encoder != self._release.fingerprint.hex():
-            raise WrongEncoderError("gallery", header.encoder, self._release.fingerprint.hex())
+        try:
+            if not self._closed:
+                with self._write(_SEARCH_WAIT_SECONDS):
+                    pass
+        except StoreError:
+            self._next_erasure = time.monotonic() + _RETRY_SECONDS
+        finally:
+            self._write_lock.release()
+
+    @contextmanager
+    def _write(self, wait: float) -> Iterator[Change]:
+        with self._writer.store.transaction(write=True, wait=wait), self._read_lock:
+            self._catch_up(self._writer)
+            self._index.hide_expired(now())
+            change = Change(self._writer, self._index, CHUNK_BYTES)
+            yield change
+            written = change.finish()
+        if written:
+            with self._read_lock:
+                self._wrote(*written)
+
+    def _wrote(self, header: Header, erasures: Erasures) -> None:
+        self._seen = None  # the state before this change is now an older one
+        if header.generation > self._newest[0].generation:
+            self._newest = header, erasures
+
+    def _catch_up(self, vault: Vault) -> None:
+        blob = vault.store.get(HEADER)
+        if blob is not None and blob == self._seen:
+            return
+        header, (newest, erased) = vault.open_header(blob), self._newest
+        if not header.may_follow(newest):
+            raise RolledBackError()
+        erasures = vault.read_erasures(header, known=erased)
+        if erased.beyond(erasures):  # an older copy that has since had more changes than the original
+            raise RolledBackError()
+        self._require_comparable(header)
         index = self._index
-        fresh = self._load([number for number in header.chunks if number not in index.chunks])
+        fresh = self._load(vault, [number for number in header.chunks if number not in index.chunks])
         self._index, self._seen = Index(), None  # if the update is interrupted, the next call starts over
         index.update(index.chunks.keys() - header.chunks, fresh)
-        self._index, self._header, self._seen = index, header, blob
+        index.header, index.erasures = self._newest = header, erasures
+        self._index, self._seen = index, blob
 
-    def _load(self, numbers: list[int]) -> dict[int, Chunk]:
+    def _require_comparable(self, header: Header) -> None:
+        for encoder in header.encoders:
+            if self._release and bytes.fromhex(encoder) not in self._release.comparable:
+                raise WrongEncoderError("gallery", encoder, self._release.fingerprint.hex())
+
+    def _load(self, vault: Vault, numbers: list[int]) -> dict[int, Chunk]:
         thresholds = self._release.thresholds if self._release else None
 
         def prepare(number: int, blob: bytes | None) -> tuple[int, Chunk]:
-            return number, Chunk.prepare(Rows.from_bytes(self.vault.cipher.decrypt(number, blob)), thresholds)
+            return number, Chunk.prepare(Rows.from_bytes(vault.cipher.decrypt(number, blob)), thresholds)
 
         if len(numbers) <= _IN_FLIGHT:
-            return dict(map(prepare, numbers, map(self.vault.store.get, numbers)))
+            return dict(map(prepare, numbers, map(vault.store.get, numbers)))
         chunks: dict[int, Chunk] = {}
         with ThreadPoolExecutor(min(thread_count(), 8)) as pool:
             for start in progress.track(range(0, len(numbers), _IN_FLIGHT), "Opening"):
                 part = numbers[start : start + _IN_FLIGHT]
-                chunks.update(pool.map(prepare, part, map(self.vault.store.get, part)))
+                chunks.update(pool.map(prepare, part, map(vault.store.get, part)))
         return chunks

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NEVER = 2**63 - 1
-_COUNTS = struct.Struct("<4I")  # rows, dimension, bytes of names, zero
+_COUNTS = struct.Struct("<4I")  # rows, dimension, bytes of names, zero: room for flags of more columns
 _PADDING = 256  # so that the length of a small chunk does not tell the length of a name
 
 
@@ -31,6 +31,10 @@ class Rows:
     def where(self, keep: NDArray[np.bool_]) -> Rows:
         names = list(compress(self.names, keep.tolist()))
         return Rows(names, self.sources[keep], self.expiries[keep], self.vectors[keep])
+
+    def at(self, rows: NDArray[np.intp]) -> Rows:
+        names = [self.names[row] for row in rows.tolist()]
+        return Rows(names, self.sources[rows], self.expiries[rows], self.vectors[rows])
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:

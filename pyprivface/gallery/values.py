@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import re
-import unicodedata
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from pyprivface.errors import InputError
 from pyprivface.gallery.clock import now
+from pyprivface.gallery.rows import NEVER
 
-MAX_NAME = 1000
 _LAST_MOMENT = 253_402_000_000_000  # in the year 9999
-_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 Expiry = datetime | timedelta
 
@@ -34,17 +31,12 @@ class Person:
     expires: datetime | None
 
 
-def clean_name(name: str) -> str:
-    """One spelling for each name: a folder from macOS and a keyboard encode accents differently."""
-    if isinstance(name, str) and len(name) <= MAX_NAME:
-        clean = unicodedata.normalize("NFC", name).strip()
-        if clean and not _NOT_TEXT.search(clean):
-            return clean
-    raise InputError(f"A name is 1 to {MAX_NAME} characters of text without control codes, not {name!r:.60}.")
-
-
 def source_digest(source: bytes) -> int:
     return int.from_bytes(hashlib.sha256(source).digest()[:8], "little")
+
+
+def expiry_date(moment: int) -> datetime | None:
+    return None if moment == NEVER else datetime.fromtimestamp(moment / 1000, UTC)
 
 
 def expiry_moment(expires: Expiry) -> int:

@@ -1,4 +1,4 @@
-"""The stored format: an encrypted header that lists encrypted chunks of rows.
+"""The stored format: an encrypted header that lists encrypted chunks of rows and pages of erasures.
 
 Every blob is magic, version, key id, nonce and XChaCha20-Poly1305 ciphertext, authenticated
 together with the blob's number. A chunk never changes: new contents get a new random number. So a
@@ -8,11 +8,12 @@ behind the header's back is noticed or ignored.
 
 from __future__ import annotations
 
-import json
+import copy
 import os
 import secrets
 import struct
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from nacl import bindings as sodium
 from nacl.exceptions import CryptoError
@@ -20,23 +21,23 @@ from nacl.exceptions import CryptoError
 from pyprivface import progress
 from pyprivface.errors import needs_extra
 from pyprivface.files import StrPath
-from pyprivface.gallery.errors import DamagedGalleryError, GalleryError, WrongKeyError
-from pyprivface.gallery.rows import Rows
+from pyprivface.gallery.erasures import Erasures, page_from_bytes
+from pyprivface.gallery.errors import (
+    DamagedGalleryError,
+    EmptiedGalleryError,
+    GalleryError,
+    PlaceTakenError,
+    WrongKeyError,
+)
+from pyprivface.gallery.header import Header
 from pyprivface.gallery.sqlite import SqliteStore
 from pyprivface.gallery.store import Store
 from pyprivface.sealing.keys import Key
 
 HEADER = 0
-VERSION = 1
+VERSION = 2
 _MAGIC = b"PPFG"
 _PREFIX = struct.Struct("<4sI16s24s")  # magic, version, key id, nonce
-
-
-@dataclass(frozen=True)
-class Header:
-    encoder: str  # its fingerprint, in hex
-    chunks: list[int] = field(default_factory=list)
-    retired_keys: list[str] = field(default_factory=list)  # ids, in hex
 
 
 class Cipher:
@@ -58,7 +59,7 @@ class Cipher:
         if blob is None or len(blob) < _PREFIX.size + 16 or not blob.startswith(_MAGIC):
             raise DamagedGalleryError(f"{part} is missing")
         _, version, key_id, nonce = _PREFIX.unpack_from(blob)
-        if number == HEADER and version != VERSION:
+        if number == HEADER and not 1 <= version <= VERSION:
             raise GalleryError(f"The gallery has format {version}. Upgrade pyprivface to open it.")
         if number == HEADER and key_id != self.id:
             raise WrongKeyError(
@@ -87,76 +88,79 @@ def open_store(location: StrPath) -> Store:
 class Vault:
     """A store seen through a key. Reads and writes belong inside one of its transactions."""
 
-    def __init__(self, location: StrPath, key: Key) -> None:
-        self.cipher = Cipher(key)
-        self.store = open_store(location)
+    def __init__(self, store: Store, cipher: Cipher) -> None:
+        self.store, self.cipher = store, cipher
+
+    def twin(self) -> Vault:
+        """The same gallery over a connection of its own. Call it before either is used."""
+        return Vault(copy.copy(self.store), self.cipher)
+
+    def close(self) -> None:
+        self.store.close()
 
     def exists(self) -> bool:
-        """A table without rows is a creation or a copy that never finished."""
+        """A gallery appears whole or not at all, so a place that is there but empty has lost something."""
         if not self.store.exists():
             return False
-        with self.store.transaction():
-            return bool(self.store.numbers())
+        if not self.store.holds_rows():
+            raise EmptiedGalleryError(self.store.name)
+        return True
 
-    def create(self, header: Header) -> None:
-        self.store.create()
-        with self.store.transaction(write=True):
-            if not self.store.numbers():  # else another process was first
-                self.write_header(header)
+    @contextmanager
+    def creating(self) -> Iterator[Vault]:
+        """An empty vault, which is in this one's place once the block ends well. Raises PlaceTakenError."""
+        with self.store.creating() as draft:
+            yield Vault(draft, self.cipher)
 
-    def read_header(self) -> tuple[Header, bytes | None]:
-        """The header, and its ciphertext, which differs after every change."""
-        blob = self.store.get(HEADER)
-        return Header(**json.loads(self.cipher.decrypt(HEADER, blob))), blob
+    def create(self, header: Header) -> bool:
+        """Returns False if another process was first."""
+        try:
+            with self.creating() as draft:
+                draft.write_header(header)
+        except PlaceTakenError:
+            return False
+        return True
 
-    def write_header(self, header: Header, cipher: Cipher | None = None) -> None:
-        data = json.dumps(vars(header), separators=(",", ":")).encode()
-        self.store.put(HEADER, (cipher or self.cipher).encrypt(HEADER, data))
+    def open_header(self, blob: bytes | None) -> Header:
+        return Header.from_bytes(self.cipher.decrypt(HEADER, blob))
 
-    def add(self, rows: Rows) -> int:
+    def read_header(self) -> Header:
+        return self.open_header(self.store.get(HEADER))
+
+    def write_header(self, header: Header) -> None:
+        self.store.put(HEADER, self.cipher.encrypt(HEADER, header.to_bytes()))
+
+    def add(self, data: bytes) -> int:
         number = 1 + secrets.randbelow(2**63 - 1)
-        self.store.put(number, self.cipher.encrypt(number, rows.to_bytes()))
+        self.store.put(number, self.cipher.encrypt(number, data))
         return number
 
-    def _plaintext(self, number: int) -> bytes:
+    def read(self, number: int) -> bytes:
         return self.cipher.decrypt(number, self.store.get(number))
+
+    def read_erasures(self, header: Header, known: Erasures | None = None) -> Erasures:
+        held = known.pages if known else {}
+        pages = {n: held[n] if n in held else page_from_bytes(self.read(n)) for n in header.erasures}
+        return Erasures(header.identity, pages)
 
     def check(self) -> None:
         with self.store.transaction():
-            header, _ = self.read_header()
-            for number in progress.track(header.chunks, "Checking"):
-                self._plaintext(number)
-            strays = self.store.numbers() - {HEADER, *header.chunks}
+            header = self.read_header()
+            for number in progress.track(header.blobs, "Checking"):
+                self.read(number)
+            strays = self.store.numbers() - {HEADER, *header.blobs}
             faults = self.store.faults() + [f"chunk {n} does not belong to it" for n in strays]
         if faults:
             raise DamagedGalleryError(faults[0])
 
     def copy(self, destination: StrPath) -> None:
-        target = open_store(destination)
-        taken = GalleryError(f"{target.name} holds a gallery already. Choose a new place.")
-        try:
-            if not target.exists():
-                target.create()
-            if target.peek(HEADER):  # before locking it, since it may be this very gallery
-                raise taken
-            with target.transaction(write=True), self.store.transaction():
-                if target.numbers():
-                    raise taken
-                for number in progress.track([HEADER, *self.read_header()[0].chunks], "Copying"):
-                    blob = self.store.get(number)
-                    self.cipher.decrypt(number, blob)  # never back up what cannot be restored
-                    target.put(number, blob or b"")
-        finally:
-            target.close()
+        with closing(open_store(destination)) as target, target.creating() as draft, self.store.transaction():
+            for number in progress.track([HEADER, *self.read_header().blobs], "Copying"):
+                blob = self.store.get(number)
+                self.cipher.decrypt(number, blob)  # never back up what cannot be restored
+                draft.put(number, blob or b"")
 
-    def rotate(self, key: Key) -> None:
-        cipher = Cipher(key)
-        with self.store.transaction(write=True):
-            header, _ = self.read_header()
-            retired = [*header.retired_keys, self.cipher.id.hex()]
-            if cipher.id.hex() in retired:
-                raise GalleryError("The gallery has had that key. Name a new file for a new key.")
-            for number in progress.track(header.chunks, "Encrypting"):
-                self.store.put(number, cipher.encrypt(number, self._plaintext(number)))
-            self.write_header(replace(header, retired_keys=retired), cipher)
-        self.cipher = cipher
+    def encrypt_again(self, header: Header, cipher: Cipher) -> None:
+        for number in progress.track(header.blobs, "Encrypting"):
+            self.store.put(number, cipher.encrypt(number, self.read(number)))
+        Vault(self.store, cipher).write_header(header)

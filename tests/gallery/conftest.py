@@ -4,13 +4,15 @@ import os
 import secrets
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 
 from pyprivface import Gallery, Key, Release, Signature
-from pyprivface.gallery import replica
+from pyprivface.gallery import backups, replica
 from pyprivface.thresholds import Thresholds
 
 DIMENSION = 128
@@ -25,10 +27,12 @@ def make_release(tmp_path_factory):
     rng = np.random.default_rng(0)
     thresholds = Thresholds.fit(unit(rng.normal(size=(400, DIMENSION))), np.arange(400) // 2).to_bytes()
 
-    def make(encoder=b""):
+    def make(encoder=b"", **facts):
         files = {"capture.profile": b"", "detector.onnx": b"", "encoder.onnx": encoder}
         folder = tmp_path_factory.mktemp("release")
-        return Release.write(folder, files | {"thresholds.json": thresholds}, {"dimension": DIMENSION})
+        return Release.write(
+            folder, files | {"thresholds.json": thresholds}, {"dimension": DIMENSION} | facts
+        )
 
     return make
 
@@ -118,3 +122,41 @@ def sql(location):
 @pytest.fixture
 def blobs(sql):
     return lambda: dict(sql("SELECT id, data FROM pyprivface_gallery"))
+
+
+@pytest.fixture
+def reopen(location, bare_release, key):
+    return lambda key=key, **options: Gallery(location, bare_release, key, **options)
+
+
+@pytest.fixture
+def later(monkeypatch):
+    def advance(delay):
+        moment = replica.now() + delay // timedelta(milliseconds=1)
+        for module in replica, backups:
+            monkeypatch.setattr(module, "now", lambda: moment)
+
+    return advance
+
+
+@pytest.fixture
+def elsewhere(location, request, tmp_path):
+    """Gives a new place in the same kind of store."""
+    if "://" in location:
+        return request.getfixturevalue("new_schema")
+    return lambda: str(tmp_path / f"{secrets.token_hex(4)}.db")
+
+
+@pytest.fixture
+def read_only():
+    """Makes a gallery read-only, even for root, and gives its location."""
+
+    def make(place):
+        if "://" in place:
+            return place.replace("options=", "options=-cdefault_transaction_read_only%3Don%20")
+        with Path(place).open("r+b") as file:
+            file.seek(18)  # SQLite only reads a file whose "write version" it does not know
+            file.write(b"\3")
+        return place
+
+    return make

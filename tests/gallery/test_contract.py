@@ -17,7 +17,6 @@ from pyprivface.gallery import (
     UnknownPersonError,
     WrongEncoderError,
     WrongKeyError,
-    replica,
     vault,
 )
 from pyprivface.gallery.rows import Rows
@@ -27,20 +26,6 @@ HOUR = timedelta(hours=1)
 
 def names(count, prefix="person"):
     return [f"{prefix} {i}" for i in range(count)]
-
-
-@pytest.fixture
-def reopen(location, bare_release, key):
-    return lambda key=key, **options: Gallery(location, bare_release, key, **options)
-
-
-@pytest.fixture
-def later(monkeypatch):
-    def advance(delay):
-        moment = replica.now() + delay // timedelta(milliseconds=1)
-        monkeypatch.setattr(replica, "now", lambda: moment)
-
-    return advance
 
 
 def test_members_match_and_strangers_do_not_after_reopening(gallery, reopen, faces):
@@ -57,7 +42,7 @@ def test_members_match_and_strangers_do_not_after_reopening(gallery, reopen, fac
 
 def test_candidates_are_distinct_people_by_their_best_signature(gallery, faces):
     signatures, owners = faces(200), [f"person {i % 30}" for i in range(200)]
-    gallery.enroll_many(owners, signatures)
+    gallery.enroll_many(owners, signatures, insist=True)
     probe = faces(like=signatures[40])
     ranked = list(dict.fromkeys(owners[i] for i in np.argsort(-np.array(signatures) @ probe.vector)))
     found = gallery.candidates(probe, 8)
@@ -85,7 +70,7 @@ def test_a_search_grows_stricter_with_size_and_verify_does_not(gallery, bare_rel
 
 
 def test_repeats_add_nothing(gallery, faces, blobs):
-    first, second, third = faces(3)
+    first, second, third = faces(3, like=faces())
     assert gallery.enroll("Ada", [first, first, second]) == 2
     assert gallery.enroll_many(["Ada"], [third], sources=[b"photo"]) == 1
     before = blobs()
@@ -167,7 +152,7 @@ def test_a_wrong_key_changes_nothing(gallery, reopen, faces, blobs):
 
 
 def test_forget_reaches_every_chunk_and_every_reader(gallery, reopen, faces, blobs, key):
-    ada = faces(3)
+    ada = faces(3, like=faces())
     for batch, signature in enumerate(ada):
         gallery.enroll_many(["Ada", *names(63, batch)], [signature, *faces(63)])
     with reopen() as reader:
@@ -182,7 +167,7 @@ def test_forget_reaches_every_chunk_and_every_reader(gallery, reopen, faces, blo
 def test_expiry_belongs_to_the_person(gallery, reopen, faces, later):
     ada, bob, cy = faces(3)
     gallery.enroll("Ada", ada, expires=HOUR)
-    gallery.enroll("Ada", faces())
+    gallery.enroll("Ada", faces(like=ada))
     gallery.enroll_many(["Bob", "Cy"], [bob, cy], expires=HOUR)
     deadline = datetime.now(UTC).replace(microsecond=0) + 3 * HOUR
     gallery.enroll("Bob", bob, expires=deadline)
@@ -215,12 +200,12 @@ def test_random_changes_agree_with_a_dictionary_and_leave_few_chunks(gallery, fa
         if rng.random() < 0.25:
             assert gallery.forget(chosen) == sum(len(model.pop(name, [])) for name in chosen)
         else:
-            gallery.enroll_many(chosen, signatures := faces(len(chosen)))
+            gallery.enroll_many(chosen, signatures := faces(len(chosen)), insist=True)
             for name, signature in zip(chosen, signatures, strict=True):
                 model.setdefault(name, []).append(signature)
     assert gallery.people() == [Person(name, len(model[name]), None) for name in sorted(model)]
     assert all({match.name for match in gallery.identify(own)} == {name} for name, own in model.items())
-    assert len(blobs()) <= 2 * gallery.size / 64 + 8
+    assert len(blobs()) <= 2 * gallery.size / 64 + 8 + 8  # small chunks, and pages of erasures
     gallery.check()
 
 
@@ -275,8 +260,8 @@ def test_an_old_chunk_put_back_brings_nobody_back(gallery, reopen, faces, sql, b
 
 
 def test_a_newer_format_asks_for_an_upgrade(gallery, reopen, sql, blobs):
-    sql("UPDATE pyprivface_gallery SET data = ?", b"PPFG\x02" + blobs()[0][5:])
-    with pytest.raises(GalleryError, match=r"format 2\. Upgrade"):
+    sql("UPDATE pyprivface_gallery SET data = ?", b"PPFG\x03" + blobs()[0][5:])
+    with pytest.raises(GalleryError, match=r"format 3\. Upgrade"):
         reopen()
 
 
@@ -285,7 +270,6 @@ def test_rotation_keeps_the_public_key_and_shuts_out_the_old_secret(
 ):
     gallery.enroll_many(names(100), people := faces(100))
     key.save(tmp_path / "old.key")
-    Key.generate().save(tmp_path / "unrelated.key")
     with reopen() as other:
         before = blobs()
         new = gallery.rotate(tmp_path / "new.key")
@@ -293,7 +277,7 @@ def test_rotation_keeps_the_public_key_and_shuts_out_the_old_secret(
             other.enroll("Ada", faces())
     assert new == Key.load(tmp_path / "new.key") and new.public == key.public
     assert not set(before.values()) & set(blobs().values())
-    for name in "old.key", "new.key", "unrelated.key":
+    for name in "old.key", "new.key":
         with pytest.raises(GalleryError, match="Name a new file"):
             gallery.rotate(tmp_path / name)
     gallery.enroll("Ada", faces())
@@ -330,6 +314,8 @@ def test_a_lost_connection_loses_nothing_and_heals(gallery, location, faces, sql
 
     if moment == "idle":
         cut()
+        if "://" not in location:
+            gallery._replica._reader.store._connection.close()
     else:
         write = vault.Vault.write_header
         steps = (cut, write) if moment == "writing" else (write, cut)

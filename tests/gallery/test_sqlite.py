@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from pyprivface import Gallery, Key, Signature
-from pyprivface.gallery import DamagedGalleryError, GalleryError, Person, StoreError, replica, vault
+from pyprivface.gallery import DamagedGalleryError, GalleryError, Person, StoreError, replica, restore, vault
 
 
 @pytest.fixture
@@ -55,22 +55,22 @@ def test_no_file_keeps_a_byte_of_what_was_erased(
 
 def test_a_killed_write_leaves_no_ciphertext_for_an_erasure_to_miss(location, bare_release, key, faces):
     with Gallery(location, bare_release, key) as gallery:
-        gallery.enroll_many(["crowd"] * 9000, faces(9000))
+        gallery.enroll_many(["crowd"] * 9000, faces(9000), insist=True)
         gallery.forget("crowd")  # pages that could be used again
         gallery.enroll("Ada", faces())
 
     def die_before_the_commit():
         vault.Vault.write_header = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-        Gallery(location, bare_release, key).enroll_many(["Ada"] * 9000, faces(9000))
+        Gallery(location, bare_release, key).enroll_many(["Ada"] * 9000, faces(9000), insist=True)
 
     child = multiprocessing.get_context("fork").Process(target=die_before_the_commit)
     child.start()
     child.join()
-    prefix = b"PPFG\1\0\0\0" + vault.Cipher(key).id
-    assert raw(location).count(prefix) > 3
+    prefix = b"PPFG\2\0\0\0" + vault.Cipher(key).id
+    assert raw(location).count(prefix) > 5
     with Gallery(location, None, key) as gallery:
         assert gallery.forget("Ada") == 1
-    assert raw(location).count(prefix) == 1  # the header
+    assert raw(location).count(prefix) == 3  # the header, and the marks of the crowd and of Ada
 
 
 @contextmanager
@@ -123,18 +123,19 @@ def test_other_files_are_left_alone(tmp_path, bare_release, key):
 
 
 def test_a_cut_file_is_reported(gallery, location, key, faces):
-    gallery.enroll_many(["Ada"] * 500, faces(500))
+    gallery.enroll_many(["Ada"] * 500, faces(500), insist=True)
     os.truncate(location, 100_000)
     with pytest.raises(DamagedGalleryError):
         Gallery(location, None, key)
 
 
-def test_a_matcher_follows_a_file_that_is_moved_into_place(gallery, location, faces, tmp_path):
+def test_a_matcher_follows_a_file_that_is_moved_into_place(gallery, location, key, faces, tmp_path):
     gallery.enroll("Ada", faces())
     gallery.copy(tmp_path / "backup.db")
     gallery.enroll("Bob", faces())
     assert len(gallery) == 2
-    (tmp_path / "backup.db").replace(location)
+    restore(tmp_path / "backup.db", tmp_path / "restored.db", key, live=location)
+    (tmp_path / "restored.db").replace(location)
     assert gallery.people() == [Person("Ada", 1, None)]
     Path(location).unlink()
     with pytest.raises(StoreError):
@@ -149,3 +150,48 @@ def test_a_gallery_of_format_1_opens(tmp_path, bare_release):
         assert [match.name for match in gallery.identify(axes)] == ["Ada", "Ada", "José"]
         assert [p.expires and p.expires.year for p in gallery.people()] == [None, 2999]
         assert gallery.enroll("Ada", axes[0]) == 0
+
+
+def test_any_damaged_byte_of_the_files_structure_is_a_gallery_error_or_harmless(
+    gallery, location, key, faces
+):
+    gallery.enroll_many(["Ada", "Bob"], faces(2))
+    gallery.close()
+    sound, found = Path(location).read_bytes(), 0
+    for at in (at for at, byte in enumerate(sound) if at < 120 or (byte and at % 16384 > 16384 - 260)):
+        Path(location).write_bytes(sound[:at] + bytes([sound[at] ^ 0x81]) + sound[at + 1 :])
+        try:
+            with Gallery(location, None, key) as damaged:
+                damaged.check()
+                assert [person.name for person in damaged.people()] == ["Ada", "Bob"]
+        except GalleryError:
+            found += 1
+    assert found > 200
+
+
+def test_a_journal_that_a_moved_file_left_is_not_played_into_the_next(
+    gallery, location, key, faces, tmp_path
+):
+    gallery.enroll("Ada", faces())
+    gallery.copy(tmp_path / "backup.db")
+    gallery.enroll_many(map(str, range(300)), faces(300))
+    with closing(sqlite3.connect(location)) as connection:
+        connection.executescript("PRAGMA synchronous=OFF; BEGIN; DELETE FROM pyprivface_gallery")
+        journal = Path(f"{location}-journal").read_bytes()
+    Path(location).rename(tmp_path / "aside.db")
+    Path(f"{location}-journal").write_bytes(journal)
+    restore(tmp_path / "backup.db", location, key)
+    with Gallery(location, None, key) as restored:
+        restored.check()
+        assert len(restored) == 1
+
+
+def test_a_backup_needs_no_hard_links(gallery, key, faces, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    gallery.enroll("Ada", faces())
+    gallery.copy(tmp_path / "backup.db")
+    with Gallery(tmp_path / "backup.db", None, key) as backup:
+        assert "Ada" in backup
