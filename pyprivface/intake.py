@@ -7,7 +7,7 @@ from pathlib import Path
 from pyprivface.batches import threads_for_each
 from pyprivface.capture import Capture, Choice
 from pyprivface.encoder import Encoder
-from pyprivface.errors import InputError, MismatchError, SealError, SeveralFacesError, UnreadablePhotoError
+from pyprivface.errors import InputError, MismatchError, SealError, UnreadablePhotoError
 from pyprivface.files import StrPath
 from pyprivface.release import Release
 from pyprivface.sealing import unseal_any
@@ -69,11 +69,6 @@ class Intake:
                 ) from None
             try:
                 opened = self._capture.protect(data, self._face)
-            except SeveralFacesError:  # whose advice is for callers that can take them all
-                raise SeveralFacesError(
-                    "There are several faces. Crop the photo, or choose one with --face largest or --face "
-                    "central (face= in Python)."
-                ) from None
             except UnreadablePhotoError:
                 if (mimetypes.guess_type(path)[0] or "").startswith("image/"):
                     raise

@@ -37,7 +37,9 @@ class Screening:
         self.refused: dict[int, RefusedFaceError] = {}
         self._rows, self._names, self._release, self._enrolled = rows, rows.names, release, enrolled
         self._faces = Faces(rows.vectors, release.thresholds.offsets(rows.vectors))
-        self._own = enrolled(set(rows.names))
+        # Rows from before an upgrade can be too poor for this release, and then vouch for nobody.
+        usable = {n: f[~release.thresholds.refused(f.vectors)] for n, f in enrolled(set(rows.names)).items()}
+        self._own = {name: faces for name, faces in usable.items() if len(faces)}
         self._level = stranger_level(release)
         self._clear = release.thresholds.threshold(DEFAULT_RATE, size)
 
