@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyprivface.release import Release
     from pyprivface.sealing.keys import Key, PublicKey
     from pyprivface.sealing.packet import Packet
+    from pyprivface.sealing.personal import PersonalKey
     from pyprivface.sealing.signature import Signature
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Key",
     "Match",
     "Packet",
+    "PersonalKey",
     "PrivFaceError",
     "Profile",
     "PublicKey",
@@ -33,6 +35,7 @@ _HOMES = {
     "Key": "sealing.keys",
     "Match": "gallery",
     "Packet": "sealing.packet",
+    "PersonalKey": "sealing.personal",
     "PublicKey": "sealing.keys",
     "Signature": "sealing.signature",
 }

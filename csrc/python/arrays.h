@@ -59,6 +59,7 @@ py::array_t<int8_t> protect_array(const Mechanism& mechanism, const NoiseKey& ke
 py::array_t<uint32_t> random_array(const NoiseKey& key, uint64_t face, size_t count);
 
 void bind_capture(py::module_& module);
+void bind_sealing(py::module_& module);
 void bind_testing(py::module_& module);
 void bind_cuda(py::module_& module);
 

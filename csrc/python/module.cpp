@@ -1,7 +1,6 @@
 #include <pybind11/stl.h>
 
 #include "core/entropy.h"
-#include "core/envelope.h"
 #include "cpu/kernels.h"
 #include "cpu/protect.h"
 #include "python/arrays.h"
@@ -57,24 +56,12 @@ void bind_kernels(py::module_& module) {
   module.attr("RATE_MARGIN") = kRateMargin;
 }
 
-void bind_envelope(py::module_& module) {
-  module.def("pack_envelope", [](uint8_t kind, std::string_view fingerprint, std::string_view challenge,
-                                 std::string_view payload) {
-    return py::bytes(Envelope{Envelope::Kind(kind), fingerprint, challenge, payload}.pack());
-  });
-  module.def("unpack_envelope", [](std::string_view data) {
-    const Envelope found = Envelope::unpack(data);
-    return py::make_tuple(int(found.kind), py::bytes(found.fingerprint), py::bytes(found.challenge),
-                          py::bytes(found.payload));
-  });
-}
-
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate_error);
   bind_kernels(module);
-  bind_envelope(module);
+  bind_sealing(module);
   bind_capture(module);
   bind_testing(module);
   bind_cuda(module);

@@ -42,8 +42,7 @@ class Encoder:
             return self.encode([packets])[0]
         rows = [self._values(packet) for packet in packets]
         batches = (cuda.stack(rows[at : at + self._batch]) for at in range(0, len(rows), self._batch))
-        fingerprint = self.release.fingerprint
-        return [Signature(vector, fingerprint) for batch in batches for vector in self.encode_values(batch)]
+        return [signature for batch in batches for signature in self._signatures(self.encode_values(batch))]
 
     def encode_values(self, values: Any) -> NDArray[np.float32]:
         """(N, *profile.shape) int8, on the host or a GPU -> (N, dimension) unit vectors on the host."""
@@ -63,6 +62,14 @@ class Encoder:
         """(N, 112, 112, 3) -> (N, dimension), each crop through a fresh packet. A label shows progress."""
         protect = self.release.profile.protect
         return map_batches(lambda batch: self.encode_values(protect(batch)), crops, self._batch, label)
+
+    def _signatures(self, vectors: NDArray[np.float32]) -> list[Signature]:
+        """Poor ones are marked here, since nobody can tell them once they are locked."""
+        fingerprint, refused = self.release.fingerprint, self.release.thresholds.refused(vectors)
+        return [
+            Signature(vector, fingerprint, poor=bool(poor))
+            for vector, poor in zip(vectors, refused, strict=True)
+        ]
 
     def _values(self, packet: Packet) -> Any:
         if not isinstance(packet, Packet):

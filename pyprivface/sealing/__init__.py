@@ -8,4 +8,4 @@ from pyprivface.sealing.signature import Signature
 
 def unseal_any(data: bytes, key: Key, challenge: bytes = b"") -> Packet | Signature:
     opened = envelope.unseal(data, key, challenge)
-    return (Signature if opened[0] == envelope.Kind.SIGNATURE else Packet)._from_envelope(*opened)
+    return (Packet if opened.kind.is_packet else Signature)._from_envelope(opened)

@@ -1,6 +1,7 @@
 """Sealing: libsodium's sealed box around the envelope of csrc/core/envelope.h."""
 
 import hmac
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import nacl.exceptions
@@ -17,6 +18,24 @@ class Kind(IntEnum):
     COMPACT_PACKET = 0
     DCTDP_PACKET = 1
     SIGNATURE = 2
+    POOLED_SIGNATURE = 3
+    LOCKED_SIGNATURE = 4
+
+    @property
+    def is_packet(self) -> bool:
+        return self in (Kind.COMPACT_PACKET, Kind.DCTDP_PACKET)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """An envelope that was sealed to `matcher` with the expected challenge, whole and in parts."""
+
+    matcher: PublicKey
+    envelope: bytes = field(repr=False)
+    kind: Kind
+    fingerprint: bytes
+    challenge: bytes
+    payload: bytes = field(repr=False)
 
 
 def _as_bytes(data: object, name: str) -> bytes:
@@ -25,18 +44,20 @@ def _as_bytes(data: object, name: str) -> bytes:
     return bytes(data)
 
 
-def seal(kind: Kind, fingerprint: bytes, payload: bytes, public: PublicKey, challenge: bytes) -> bytes:
+def check_recipient(public: PublicKey, challenge: bytes) -> tuple[PublicKey, bytes]:
     if not isinstance(public, PublicKey):
         raise InputError(f"Seal to the matcher's public key (key.public), not to a {type(public).__name__}.")
-    envelope = _native.pack_envelope(kind, fingerprint, _as_bytes(challenge, "A challenge"), payload)
+    return public, _as_bytes(challenge, "A challenge")
+
+
+def seal(envelope: bytes, public: PublicKey) -> bytes:
     try:
         return nacl.public.SealedBox(nacl.public.PublicKey(bytes(public))).encrypt(envelope)
     except nacl.exceptions.CryptoError:
         raise SealError("This public key is not a usable one. Copy it again from the matcher.") from None
 
 
-def unseal(data: bytes, key: Key, challenge: bytes) -> tuple[Kind, bytes, bytes]:
-    """-> kind, fingerprint, payload."""
+def unseal(data: bytes, key: Key, challenge: bytes) -> Opened:
     if not isinstance(key, Key):
         raise InputError(f"Unsealing needs the matcher's secret Key, not a {type(key).__name__}.")
     data = _as_bytes(data, "Sealed data")
@@ -55,4 +76,4 @@ def unseal(data: bytes, key: Key, challenge: bytes) -> tuple[Kind, bytes, bytes]
             "These bytes were sealed with another challenge, and may be a replay. Pass the challenge that "
             "the client was given, or capture again."
         )
-    return Kind(kind), fingerprint, payload
+    return Opened(key.public, envelope, Kind(kind), fingerprint, found, payload)

@@ -23,7 +23,7 @@ from pyprivface.errors import PrivFaceError
 from pyprivface.files import StrPath, sync_folder
 
 _SIZE = 32
-_LINE = re.compile(r"pyprivface-(public|secret)-key-v(\d+):(.*)", re.DOTALL)
+_LINE = re.compile(r"pyprivface-(public|secret|personal)-key-v(\d+):(.*)", re.DOTALL)
 _MAX_FILE = 1 << 16
 # What ledgers and caches derive from the sealing secret, and its size. Unlike a gallery, they lie in
 # places that a rotation does not know.
@@ -171,11 +171,14 @@ def _to_line(kind: str, raw: bytes) -> str:
     return f"pyprivface-{kind}-key-v1:{(raw + _checksum(raw)).hex()}"
 
 
-def _from_line(text: str) -> tuple[str, bytes]:
+def _from_line(text: str, *, personal: bool = False) -> tuple[str, bytes]:
     line = _LINE.fullmatch(text.strip())
     if not line:
         raise KeyFileError("This is not a pyprivface key. `pyprivface keygen` makes one.")
     kind, version, digits = line.groups()
+    if personal != (kind == "personal"):
+        found, wanted = ("matcher's", "personal") if personal else ("personal", "matcher's")
+        raise KeyFileError(f"This is a {found} key, and a {wanted} key is needed here. Give that one.")
     if version != "1":
         raise KeyFileError(f"The key has format {version}, which is newer. Upgrade pyprivface.")
     try:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface import _native
 from pyprivface.errors import FormatError, InputError
 from pyprivface.kernels import Layout, cuda
 from pyprivface.sealing import envelope
@@ -38,16 +39,19 @@ class Packet:
 
     def seal(self, public: PublicKey, challenge: bytes = b"") -> bytes:
         """Encrypt to the matcher. With a challenge, the bytes open only for that same challenge."""
+        public, challenge = envelope.check_recipient(public, challenge)
         payload = cuda.to_host(self.values).tobytes()
-        return envelope.seal(_KINDS[self.layout], self.fingerprint, payload, public, challenge)
+        return envelope.seal(
+            _native.pack_envelope(_KINDS[self.layout], self.fingerprint, challenge, payload), public
+        )
 
     @classmethod
     def unseal(cls, data: bytes, key: Key, challenge: bytes = b"") -> Self:
-        return cls._from_envelope(*envelope.unseal(data, key, challenge))
+        return cls._from_envelope(envelope.unseal(data, key, challenge))
 
     @classmethod
-    def _from_envelope(cls, kind: Kind, fingerprint: bytes, payload: bytes) -> Self:
-        if kind == Kind.SIGNATURE:
+    def _from_envelope(cls, opened: envelope.Opened) -> Self:
+        if not opened.kind.is_packet:
             raise FormatError("These bytes hold a signature, not a packet. Open them with Signature.unseal.")
-        values, layout = np.frombuffer(payload, np.int8), _LAYOUTS[kind]
-        return cls(values if layout.selects else values.reshape(layout.shape), fingerprint)
+        values, layout = np.frombuffer(opened.payload, np.int8), _LAYOUTS[opened.kind]
+        return cls(values if layout.selects else values.reshape(layout.shape), opened.fingerprint)

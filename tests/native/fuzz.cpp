@@ -69,6 +69,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     if (data[0] % 4 == 0) fuzz_profile(bytes);
     if (data[0] % 4 == 1 && Envelope::unpack(bytes).pack() != bytes) abort();
+    if (data[0] % 4 == 1 && SignatureEnvelope::unpack(bytes).pack() != bytes) abort();
     if (data[0] % 4 == 2) fuzz_frame(bytes);
     if (data[0] % 4 == 3) privface_public_key_parse(std::string(bytes).c_str(), key);
   } catch (const Error&) {
