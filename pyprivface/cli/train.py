@@ -21,13 +21,18 @@ def train(
         list[str] | None,
         typer.Option("--set", help="Change a value, as in optimizer.steps=10. KEY= removes one."),
     ] = None,
+    key: Annotated[
+        Path | None, typer.Option(help="Encrypts crops, names and checkpoint. Default: your own key.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn a profile and an encoder. The same command goes on with a run that was stopped."""
+    from pyprivface import Key
     from pyprivface import train as training
 
     loaded = training.Recipe.load(recipe, root=data, changes=changes or ())
-    trained = training.train(loaded, out or Path("runs", loaded.name), report=progress.note)
+    secret = Key.load(key) if key else None
+    trained = training.train(loaded, out or Path("runs", loaded.name), key=secret, report=progress.note)
     if trained is None:  # not rank 0
         return
     command = ["pyprivface", "export", "--profile", str(trained.profile)]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,7 +24,8 @@ from pyprivface.files import write_atomic
 from pyprivface.models import hub
 from pyprivface.people import list_photos
 from pyprivface.progress import track
-from pyprivface.sealing.home import cache_cipher
+from pyprivface.sealing.home import Keyring
+from pyprivface.sealing.keys import Key
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.recipe import Data
 
@@ -39,9 +41,7 @@ def _aligned_crop(path: Path) -> np.ndarray:
     return _native.level(crop[None])[0]
 
 
-def _align_folder(
-    folder: Path, data: Data, cache: Path, cipher: Aead, tag: str
-) -> tuple[Path, dict[str, list]]:
+def _align_folder(folder: Path, data: Data, cache: Path, cipher: Keyring) -> tuple[Path, dict[str, list]]:
     """The file of crops, and its index: each crop's owner, and each skipped photo with the reason."""
     photos = list_photos(folder)
     source = data.detector
@@ -54,12 +54,14 @@ def _align_folder(
     for _, path in photos:
         status = path.stat()
         digest.update(ascii((str(path), status.st_size, status.st_mtime_ns)).encode())
-    crops = cache / f"{digest.hexdigest()[:32]}.{tag}.crops"
-    index = crops.with_suffix(".json")  # written last, so it vouches for the crops
+    crops = cache / f"{digest.hexdigest()[:32]}.{cipher.tag}.crops"
+    index = crops.with_suffix(".index")  # written last, so it vouches for the crops
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for earlier in cache.glob("*.crops"):  # whose index, with the names, was once kept in the clear
+        earlier.with_suffix(".json").unlink(missing_ok=True)
     with FileLock(crops.with_suffix(".lock")):
-        if index.exists() and crops.exists():
-            found = json.loads(index.read_bytes())
+        with suppress(FileNotFoundError, CryptoError):
+            found = json.loads(cipher.decrypt(index.read_bytes(), b"index"))
             if crops.stat().st_size == len(found["owners"]) * CROP_BYTES:
                 return crops, found
         index.unlink(missing_ok=True)
@@ -80,7 +82,7 @@ def _align_folder(
                     found["owners"].append(name)
             file.flush()
             os.fsync(file.fileno())
-        write_atomic(index, json.dumps(found).encode())
+        write_atomic(index, cipher.encrypt(json.dumps(found).encode(), b"index"), mode=0o600)
     return crops, found
 
 
@@ -93,15 +95,13 @@ class Faces:
     labels: np.ndarray
     names: np.ndarray
     skipped: list[tuple[str, str]]
-    cipher: Aead
+    cipher: Keyring
 
     @classmethod
-    def load(cls, folders: Sequence[Path], data: Data, cache: Path) -> Self:
+    def load(cls, folders: Sequence[Path], data: Data, cache: Path, key: Key | None = None) -> Self:
         """Subfolders of the same name, in any of the folders, are one person."""
-        cipher, tag = cache_cipher()
-        files, indexes = zip(
-            *(_align_folder(folder, data, cache, cipher, tag) for folder in folders), strict=True
-        )
+        cipher = Keyring(key, b"cache")
+        files, indexes = zip(*(_align_folder(folder, data, cache, cipher) for folder in folders), strict=True)
         skipped = [(path, reason) for index in indexes for path, reason in index["skipped"]]
         counts = [len(index["owners"]) for index in indexes]
         if sum(counts) < 2:

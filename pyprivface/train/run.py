@@ -18,6 +18,8 @@ from pyprivface.files import StrPath, write_atomic
 from pyprivface.models.backbone import load_backbone, takes_packets
 from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
+from pyprivface.sealing.home import Keyring
+from pyprivface.sealing.keys import Key
 from pyprivface.train import plots
 from pyprivface.train.adapt import Adapter
 from pyprivface.train.allocation import importance, starting_profile
@@ -69,13 +71,13 @@ def _process(out: Path) -> Iterator[tuple[int, torch.device]]:
         yield rank, device
 
 
-def _load_faces(recipe: Recipe, cache: Path) -> tuple[Faces, Faces, Faces | None]:
+def _load_faces(recipe: Recipe, cache: Path, key: Key | None) -> tuple[Faces, Faces, Faces | None]:
     """The faces to take steps on, those to start from, and those to validate on."""
-    faces = Faces.load(recipe.data.train, recipe.data, cache)
+    faces = Faces.load(recipe.data.train, recipe.data, cache, key)
     if recipe.privacy is None:
         faces, validation = faces.hold_out(recipe.data.validation_people)
         return faces, faces, validation
-    public = Faces.load(recipe.privacy.public, recipe.data, cache)
+    public = Faces.load(recipe.privacy.public, recipe.data, cache, key)
     if shared := sorted(set(faces.names) & set(public.names)):
         raise RecipeError(
             f"{shared[0]} is in both data.train and privacy.public, and public people are not protected. "
@@ -152,12 +154,17 @@ def _card(recipe: Recipe, loop: Loop, history: list[dict]) -> dict[str, Any]:
 
 
 def train(
-    recipe: Recipe | StrPath, out: StrPath, *, report: Callable[[str], object] = lambda line: None
+    recipe: Recipe | StrPath,
+    out: StrPath,
+    *,
+    key: Key | None = None,
+    report: Callable[[str], object] = lambda line: None,
 ) -> Trained | None:
     """Run a recipe in the folder `out`, or go on with the run that is there.
 
     `report` gets a line for each skipped photo and each checkpoint. Under torchrun all processes need
-    the same `out`, and all but rank 0 return None.
+    the same `out` and the same `key`, and all but rank 0 return None. The key, by default this user's own,
+    encrypts the crops, the people's names and the checkpoint.
     """
     recipe, out = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), Path(out)
     profile_path, backbone_path = out / f"{recipe.name}.profile", out / f"{recipe.name}.onnx"
@@ -172,12 +179,12 @@ def train(
                 f"{taken[0]} exists, and is not from a run that can go on. Choose another folder."
             )
         backbone = _load_backbone(recipe)
-        faces, public, validation = _load_faces(recipe, recipe.data.cache or out / "crops")
+        faces, public, validation = _load_faces(recipe, recipe.data.cache or out / "crops", key)
         skipped = faces.skipped + (public.skipped if recipe.privacy else [])
         if recipe.scratch and len(faces.names) < 2:
             raise TrainingError("Training from scratch needs at least two people. Give each a subfolder.")
         photos = {"the photos": [file.name.partition(".")[0] for file in (*faces.files, *public.files)]}
-        checkpoint = Checkpoint(checkpoint_path, recipe.settings() | photos)
+        checkpoint = Checkpoint(checkpoint_path, recipe.settings() | photos, Keyring(key, b"cache"))
         if rank == 0:
             report(
                 f"{len(faces):,} photos of {len(faces.names):,} people to train on; {len(skipped):,} skipped."

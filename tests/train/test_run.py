@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock
 from safetensors.numpy import load_file
 
-from pyprivface import Profile
+from pyprivface import Key, Profile
 from pyprivface.models import graph
 from pyprivface.models.backbone import load_backbone
 from pyprivface.models.runtime import open_session
@@ -152,6 +152,27 @@ print(train(Recipe.load({str(data / "scratch.toml")!r}, changes={changes}), "run
     first, second = load_file(tmp_path / "rank0"), load_file(tmp_path / "rank1")
     assert first["noise.rho"].std() > 0
     assert all((first[name] == second[name]).all() for name in first)
+
+
+def test_names_and_class_head_are_under_a_key_that_machines_share(recipe, tmp_path, monkeypatch):
+    out, key = tmp_path / "run", Key.generate()
+    (out / "crops").mkdir(parents=True)
+    for suffix in "crops", "json":  # as an earlier version left them
+        (out / "crops" / f"earlier.tag.{suffix}").write_text("person1" * (suffix == "json"))
+    settings = recipe("scratch", "optimizer.steps=1", f"data.cache='{out / 'crops'}'")
+    train(settings, out, key=key)
+    assert not any(b"person1" in file.read_bytes() for file in out.rglob("*") if file.is_file())
+    assert [tensor.dtype for tensor in load_file(out / "checkpoint.safetensors").values()] == [np.uint8]
+    private = [out / "checkpoint.safetensors", *out.glob("crops/*.index")]
+    assert [file.stat().st_mode & 0o777 for file in private] == [0o600] * 2
+
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another machine"))
+    cached = {file: file.stat().st_mtime_ns for file in out.glob("crops/*.crops")}
+    for shared in key, Key.generate().succeeding(key):
+        assert train(settings, out, key=shared).history[-1]["step"] == 1
+    assert {file: file.stat().st_mtime_ns for file in out.glob("crops/*.crops")} == cached
+    with pytest.raises(TrainingError, match="--key"):
+        train(settings, out)
 
 
 def test_a_folder_s_other_work_is_never_overwritten(recipe, tmp_path):

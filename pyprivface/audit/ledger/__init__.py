@@ -15,7 +15,6 @@ from typing import Any, Self
 
 import numpy as np
 from nacl.exceptions import CryptoError
-from nacl.secret import Aead
 
 from pyprivface.audit.attackers.evidence import Artifact
 from pyprivface.audit.errors import LedgerError
@@ -23,7 +22,7 @@ from pyprivface.audit.ledger.panel import Panel, Photos
 from pyprivface.audit.pressure import Results
 from pyprivface.audit.split import Split
 from pyprivface.files import StrPath
-from pyprivface.sealing.home import default_key, own_folder
+from pyprivface.sealing.home import Keyring, default_key, own_folder
 from pyprivface.sealing.keys import Key
 
 VERSION = 1
@@ -43,8 +42,7 @@ class Ledger:
 
     def __init__(self, path: StrPath, key: Key | None = None) -> None:
         self.path = Path(path).expanduser().absolute()
-        # Rotating a gallery's key changes its storage secret, and must not cut off the ledger.
-        self._secret = (key or default_key()).derive(b"ledger", secret="sealing")
+        self._keyring = Keyring(key, b"ledger")
 
     @classmethod
     def default(cls, photos: Photos) -> tuple[Self, list[Self]]:
@@ -137,12 +135,12 @@ class Ledger:
     ) -> None:
         archive = io.BytesIO()
         np.savez(archive, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **arrays)
-        box = Aead(self._secret).encrypt(archive.getvalue(), str(position).encode())
-        db.execute("INSERT INTO records VALUES (?, ?)", (position, bytes(box)))
+        box = self._keyring.encrypt(archive.getvalue(), str(position).encode())
+        db.execute("INSERT INTO records VALUES (?, ?)", (position, box))
 
     def _open(self, position: int, box: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         try:
-            arrays = dict(np.load(io.BytesIO(Aead(self._secret).decrypt(box, str(position).encode()))))
+            arrays = dict(np.load(io.BytesIO(self._keyring.decrypt(box, str(position).encode()))))
         except (CryptoError, TypeError):
             raise LedgerError(
                 f"Entry {position} of {self.path} is damaged or missing. Restore the ledger from its backup."

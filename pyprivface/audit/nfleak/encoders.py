@@ -15,7 +15,7 @@ from pyprivface.audit.attackers.finetune import Images, embed, fine_tune
 from pyprivface.audit.split import Indices, Split, by_label
 from pyprivface.files import write_atomic
 from pyprivface.models.resnet import pretrained
-from pyprivface.sealing.home import cache_cipher
+from pyprivface.sealing.home import Keyring
 
 Tensors = dict[str, torch.Tensor]
 
@@ -59,8 +59,8 @@ class LadderEncoder:
         return digest.digest()
 
     def _cached(self, step: str, compute: Callable[[], Tensors]) -> Tensors:
-        cipher, tag = cache_cipher()
-        path = self.cache / f"{hashlib.sha256(self._recipe + step.encode()).hexdigest()[:24]}.{tag}.st"
+        cipher = Keyring(None, b"cache")
+        path = self.cache / f"{hashlib.sha256(self._recipe + step.encode()).hexdigest()[:24]}.{cipher.tag}.st"
         if not path.exists():
             tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
             write_atomic(path, cipher.encrypt(safetensors.torch.save(tensors)))

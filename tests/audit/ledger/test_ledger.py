@@ -41,6 +41,15 @@ def test_pressure_never_falls_and_the_ledger_gives_the_same_report_later(add, le
     assert names(ledger) == ["model", "model (2)"]
 
 
+def test_a_ledger_outlives_its_key_and_shuts_it_out_of_later_entries(add, ledger):
+    add(1.5)
+    heir = Key.generate().succeeding(ledger["key"])
+    add(0, seed=1, key=heir)
+    assert names(ledger | {"key": heir}) == ["model", "model (2)"]
+    with pytest.raises(LedgerError):
+        names(ledger)
+
+
 def test_a_ledger_of_format_1_opens(tmp_path):
     """The file holds no face: each of two people's photos has its own axis as its feature."""
     ledger = Ledger(
