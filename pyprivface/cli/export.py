@@ -44,6 +44,9 @@ def export(
     mirror: Annotated[bool, typer.Option(help="Average over the mirrored crop.")] = True,
     precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
     client_only: Annotated[bool, typer.Option("--client-only", help="Leave the encoder out.")] = False,
+    succeeds: Annotated[
+        list[Path] | None, typer.Option(help="An earlier release, whose gallery and clients this one takes.")
+    ] = None,
     ledger: LedgerOption = None,
     key: LedgerKeyOption = None,
     max_vrpi: MaxVrpiOption = None,
@@ -54,7 +57,7 @@ def export(
 ) -> None:
     """Join a profile and a backbone into an audited release."""
     from pyprivface import samples as kit
-    from pyprivface.export import Pixels, export_release
+    from pyprivface.export import Pixels, export_release, succession
     from pyprivface.models import hub
 
     exported = export_release(
@@ -67,6 +70,7 @@ def export(
         mirror=mirror,
         precision=precision,
         client_only=client_only,
+        succeeds=succeeds or (),
         pictures=pictures,
         **audit_options(ledger, key, max_vrpi, deep, trained_on),
     )
@@ -77,8 +81,10 @@ def export(
         f"Wrote {out} from {used['photos']} photos of {used['people']} people (equal error rate "
         f"{used['equal_error_rate']:.1%}).",
         *[FEW_PEOPLE] * (used["people"] < 100 and not client_only),
+        *succession.describe(exported.release, succession.open_predecessors(succeeds or ())),
         exported.audit["verdict"],
+        f"Digest, for clients to pin with --release-digest: {exported.release.digest}",
         f"Report: {out / 'audit.html'}",
     ]
     data = {"release": out, "calibration": used, "audit": exported.audit, "skipped": exported.skipped}
-    show(data, "\n".join(lines), as_json)
+    show(data | {"digest": exported.release.digest}, "\n".join(lines), as_json)

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from pyprivface.audit import audit_release
 from pyprivface.capture import Detector
 from pyprivface.encoder import Encoder
 from pyprivface.errors import InputError
-from pyprivface.export import checks
+from pyprivface.export import checks, succession
 from pyprivface.export.assemble import assemble, choose_stem
 from pyprivface.export.spoiling import spoiled_signatures
 from pyprivface.files import StrPath, sync_folder
@@ -24,7 +24,7 @@ from pyprivface.models.images import Pixels
 from pyprivface.models.wire import require_self_contained
 from pyprivface.people import list_photos, load_people
 from pyprivface.profile import Profile
-from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release
+from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release, describe_profile
 from pyprivface.thresholds import Thresholds
 
 
@@ -49,13 +49,6 @@ def _draft(out: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _describe(profile: Profile) -> dict[str, Any]:
-    facts = {
-        name: getattr(profile, name) for name in ("layout", "epsilon_total", "epsilon_mean", "delta", "card")
-    }
-    return {"fingerprint": profile.fingerprint.hex(), "values": profile.span.size, **facts}
-
-
 def export_release(
     out: StrPath,
     *,
@@ -67,11 +60,13 @@ def export_release(
     mirror: bool = True,
     precision: str = "fp32",
     client_only: bool = False,
+    succeeds: StrPath | Sequence[StrPath] = (),
     **audit: Any,
 ) -> Exported:
     """Write a release to the new folder `out`, with thresholds set on `faces` and an audit run on them.
 
     `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids.
+    `succeeds` names earlier releases whose signatures and galleries it must take.
     `audit` goes to `audit_release`: ledger, key, max_vrpi, pictures, deep, trained_on, attackers.
     """
     target = Path(out).resolve()
@@ -81,6 +76,7 @@ def export_release(
         raise InputError(f"There is no precision {precision!r}. Choose fp32, fp16 or int8.")
     if audit.get("pictures") and Path(audit["pictures"]).resolve().is_relative_to(target):
         raise InputError("Pictures show faces, and a release gets shipped. Write them outside its folder.")
+    predecessors = succession.open_predecessors(succeeds)
     list_photos(faces)  # fail before any download
     profile = profile if isinstance(profile, Profile) else Profile.load(profile)
     files = {PROFILE: profile.to_bytes(), DETECTOR: hub.locate(detector).read_bytes()}
@@ -92,8 +88,8 @@ def export_release(
 
     stem = choose_stem(profile, model, people.crops)
     files[ENCODER] = assemble(profile, stem, model, people.crops, precision=precision, mirror=mirror)
-    facts = {
-        "profile": _describe(profile),
+    facts: dict[str, Any] = {
+        "profile": describe_profile(profile),
         "backbone": {"file": source.name, "sha256": hashlib.sha256(source.read_bytes()).hexdigest()},
         "dimension": item_shape(model.graph.output[0])[0],
         "precision": precision,
@@ -106,7 +102,9 @@ def export_release(
         vectors = encoder.encode_crops(people.crops, label="Setting thresholds")
         equal_error = checks.require_distinct(vectors, people.labels)
         spoiled, faceless = ([], []) if client_only else spoiled_signatures(encoder, people)
-        files[THRESHOLDS] = Thresholds.fit(vectors, people.labels, spoiled, faceless).to_bytes()
+        thresholds = Thresholds.fit(vectors, people.labels, spoiled, faceless)
+        thresholds, facts["succeeds"] = succession.succeed(predecessors, thresholds, vectors, people)
+        files[THRESHOLDS] = thresholds.to_bytes()
         facts["calibration"] = {
             "people": len(people.names),
             "photos": len(vectors),
