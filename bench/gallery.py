@@ -77,8 +77,8 @@ def baselines(vectors, queries, offsets):
 def measure(location, release, signatures, probes, times, expected):
     key, names = Key.generate(), [f"person {row}" for row in range(len(signatures))]
     with Gallery(location, release, key) as writer:
-        bulk = median_ms(lambda _: (writer.enroll_many(names, signatures), len(writer)), [None])
-        print(f"  bulk enrolment, until searchable  {1e3 * len(names) / bulk:,.0f} a second")
+        bulk = median_ms(lambda _: (writer.enroll_many(names, signatures, insist=True), len(writer)), [None])
+        print(f"  bulk enrolment with insist, until searchable  {1e3 * len(names) / bulk:,.0f} a second")
         opened = []
         opening = median_ms(lambda _: opened.append(Gallery(location, release, key)), [None])
         print(f"  open  {opening / 1e3:.2f} s")
@@ -96,10 +96,16 @@ def measure(location, release, signatures, probes, times, expected):
             )
             print(f"  same top {K} as FAISS, in order  {(same & ~swapped.any(1)).sum()} of {len(probes)}")
             print(f"  verify  {median_ms(lambda probe: gallery.verify(names[0], probe), probes):.3g} ms")
-            add = median_ms(lambda probe: writer.enroll("newcomer", probe), probes[:50])
-            print(f"  one more enrolment  {add:.3g} ms")
-            seen = median_ms(lambda p: (writer.enroll("newcomer", p), gallery.identify(p)), probes[50:100])
-            print(f"  one more enrolment, then found by another matcher  {seen:.3g} ms")
+            add = median_ms(lambda probe: writer.enroll("newcomer", probe, insist=True), probes[:50])
+            print(f"  one more enrolment with insist  {add:.3g} ms")
+            add = median_ms(lambda n: writer.enroll_each([f"new {n}"], [probes[n]]), range(100, 150))
+            print(f"  one more enrolment, compared with everyone  {add:.3g} ms")
+            add = median_ms(lambda n: writer.enroll_each(map(str, n), probes[150:250]), [range(100)])
+            print(f"  100 more, compared with everyone  {add:.3g} ms")
+            seen = median_ms(
+                lambda p: (writer.enroll("newcomer", p, insist=True), gallery.identify(p)), probes[50:100]
+            )
+            print(f"  one more with insist, then found by another matcher  {seen:.3g} ms")
             print(f"  forget  {median_ms(writer.forget, names[:: max(1, len(names) // 20)]):.3g} ms")
         print(f"  rotate  {median_ms(writer.rotate, [release.path / os.urandom(6).hex()]) / 1e3:.2f} s")
 
