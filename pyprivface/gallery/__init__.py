@@ -1,4 +1,12 @@
-"""Named signatures under encryption, and exact search over them."""
+"""Named signatures under encryption, and exact search over them.
+
+gallery  folder  migration  backups  rotation     what programs call
+matching                                          scores and matches
+enrolment  screening  outsiders  faces  names     what may be enrolled, and under which name
+replica  change  index                            the copy in memory, and one transaction's edits
+vault  header  rows  erasures                     the encrypted format
+store  sqlite  postgres                           numbered blobs in a database
+"""
 
 from pyprivface.gallery.backups import Restored, exists, restore
 from pyprivface.gallery.enrolment import Admission

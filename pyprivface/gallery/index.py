@@ -109,8 +109,6 @@ class Index:
             del self._spellings[visible]
 
     def hide_expired(self, moment: int) -> None:
-        if self.snapshot.first_expiry > moment:
-            return
         rest, overdue = {}, {}
         for number, chunk in self.chunks.items():
             if chunk.first_expiry <= moment:

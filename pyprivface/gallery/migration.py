@@ -44,7 +44,8 @@ class Migration:
         moved = {person.name for person in self.new.people() if not self._follow_erasure(person.name)}
         others = [p for p in self.old.people() if p.name not in moved and p.name not in self.new]
         erased = {person.name for person in others if self.new.was_erased(person.name)}
-        self.old.forget(erased)
+        if erased:
+            self.old.forget(erased)
         return [person for person in others if person.name not in erased]
 
     def forget(self, names: str | Iterable[str]) -> int:

@@ -134,7 +134,14 @@ class Replica:
                 raise
             self._make()  # after `require_used`, here or in another process
             self._read()
-        self._index.hide_expired(now())
+        self._hide_expired()
+
+    def _hide_expired(self) -> None:
+        index, seen, moment = self._index, self._seen, now()
+        if index.snapshot.first_expiry <= moment:
+            self._index, self._seen = Index(), None  # as in `_catch_up`
+            index.hide_expired(moment)
+            self._index, self._seen = index, seen
 
     def _read(self) -> None:
         if self._seen is None or self._reader.store.peek(HEADER) != self._seen:
@@ -158,7 +165,7 @@ class Replica:
     def _write(self, wait: float) -> Iterator[Change]:
         with self._writer.store.transaction(write=True, wait=wait), self._read_lock:
             self._catch_up(self._writer)
-            self._index.hide_expired(now())
+            self._hide_expired()
             change = Change(self._writer, self._index, CHUNK_BYTES)
             yield change
             written = change.finish()

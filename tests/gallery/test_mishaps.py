@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pyprivface import Gallery
-from pyprivface.gallery import DamagedGalleryError, NoGalleryError, ReadOnlyError, exists, vault
+from pyprivface.gallery import DamagedGalleryError, NoGalleryError, ReadOnlyError, exists, index, vault
 
 HOUR = timedelta(hours=1)
 
@@ -109,3 +109,18 @@ def test_an_expiry_makes_no_search_wait_for_another_writer(gallery, location, fa
     gallery.check()
     later(-2 * HOUR)
     assert gallery.overdue == 0 and gallery.identify(guest) is None
+
+
+def test_ctrl_c_while_hiding_the_expired_loses_nobody(gallery, faces, later, monkeypatch):
+    gallery.enroll("Ada", ada := faces())
+    gallery.enroll("guest", faces(), expires=HOUR)
+    assert len(gallery) == 2
+    later(2 * HOUR)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(index, "unusual", interrupt)
+        len(gallery)
+    assert gallery.verify("Ada", ada) and len(gallery) == 1
