@@ -18,7 +18,7 @@ from pyprivface.release import Release
 _STRANGER_RATE = 0.075
 # Thresholds from few people overstate how often strangers reach a score, by about
 # exp(_OVERSTATED / sqrt(people)). That is the safe side for a match, but here it would refuse honest photos.
-_OVERSTATED, _HIGHEST_RATE = 5.0, 0.2
+_OVERSTATED, _HIGHEST_RATE = 6.0, 0.3
 
 
 def stranger_level(release: Release) -> float:
