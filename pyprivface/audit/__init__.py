@@ -2,6 +2,7 @@
 
 from pyprivface.audit.attackers import ATTACKERS, Attacker
 from pyprivface.audit.attackers.evidence import Artifact, Evidence
+from pyprivface.audit.deployments import Deployment
 from pyprivface.audit.errors import AuditError, CannotAttackError, GateError, LedgerError
 from pyprivface.audit.ledger import Ledger
 from pyprivface.audit.outside import audit_bank, audit_encoder, audit_features, audit_graph
@@ -17,6 +18,7 @@ __all__ = [
     "Attacker",
     "AuditError",
     "CannotAttackError",
+    "Deployment",
     "Evidence",
     "GateError",
     "Ledger",

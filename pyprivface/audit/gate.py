@@ -4,12 +4,19 @@ import math
 
 import numpy as np
 
+from pyprivface.audit.deployments import Deployment, Exposure
 from pyprivface.audit.errors import GateError
-from pyprivface.audit.pressure import CONFIDENCE, Results, running
+from pyprivface.audit.pressure import CONFIDENCE, Figures, Results, running
 from pyprivface.audit.pressure.measurement import held_out
 from pyprivface.audit.split import Split
 
 MIN_QUERIES = 30
+
+PUBLISH_LESS = "Publish something that identifies people less well, or raise --max-vrpi."
+HIDE_THE_FACE = (
+    "Any good recogniser scores near log N here. To judge a server that cannot see the face, "
+    "name --deployment personal-key or on-device."
+)
 
 
 def require_judgeable(split: Split, limit: float) -> None:
@@ -26,16 +33,25 @@ def require_judgeable(split: Split, limit: float) -> None:
         )
 
 
-def require_within(history: list[Results], limit: float, subject: str) -> None:
-    """Judge the higher of estimate and lower bound, at order 2."""
+def require_within(history: list[Results], limit: float, subject: str, remedy: str) -> None:
+    """Judge all that is published, at order 2."""
     figures = running(history)
     if figures is None:
         raise GateError(
             f"No attacker could run on {subject}, so the limit cannot be judged. Add its encoder first."
         )
-    if figures.worst > limit:
+    _judge(figures, limit, subject, remedy)
+
+
+def require_hidden(exposure: Exposure, deployment: Deployment, limit: float, name: str) -> None:
+    """Judge what the server holds in a deployment that keeps signatures from it."""
+    remedy = "Audit it without the limit to see which attacker succeeds."
+    _judge(exposure.figures, limit, f"{name} in the {deployment} deployment", remedy)
+
+
+def _judge(figures: Figures, limit: float, subject: str, remedy: str) -> None:
+    if figures.estimate > limit:
         raise GateError(
-            f"The vRPI of {subject} is above the limit of {limit:g} nats: estimate "
-            f"{figures.estimate:.2f}, certified at least {figures.lower_bound:.2f}. Nothing was "
-            "recorded. Publish something that identifies people less well, or raise --max-vrpi."
+            f"The vRPI of {subject} is above the limit of {limit:g} nats: estimate {figures.estimate:.3f}, "
+            f"certified at least {figures.lower_bound:.3f}. Nothing was recorded. {remedy}"
         )

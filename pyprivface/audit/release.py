@@ -15,6 +15,7 @@ from pyprivface.audit.leaks.pictures import contact_sheet
 from pyprivface.audit.ledger.panel import Photos
 from pyprivface.audit.pressure import Missing
 from pyprivface.audit.report import Report
+from pyprivface.audit.report.subject import Audited
 from pyprivface.audit.review import Options, Review
 from pyprivface.audit.split import Indices
 from pyprivface.encoder import Encoder
@@ -43,7 +44,7 @@ def audit_release(
 ) -> Report:
     """Audit a release on labelled photos, alone and with its ledger. `options` are those of `Options`.
 
-    `matcher` embeds unprotected crops, to name rebuilt faces; the release itself does so by default.
+    `matcher` embeds unprotected crops, for comparison and to name rebuilt faces; by default the release does.
     `stem` is the encoder's, where the profile has none. `signatures` are the release's for
     `people.crops`, if the caller has them. Nothing is recorded until `report.record()`.
     """
@@ -59,13 +60,17 @@ def audit_release(
     model, name = release.read(ENCODER), name or release.path.resolve().name
     tuner = onnx_tuner(model, lambda: review.spread(people.crops.__getitem__), profile.protect)
     artifact = Artifact(name, review.spread(signatures_of), tuner=tuner if deep else None)
-    report = review.run(artifact, "release", (release.fingerprint + profile.fingerprint).hex())
+    unprotected = matcher and partial(review.spread, lambda rows: matcher(people.crops[rows]))
+    report = review.run(artifact, "release", (release.fingerprint + profile.fingerprint).hex(), unprotected)
+    report = report.with_findings(release=Audited.of(release))
 
     lineup = Lineup.draw(people, review.split, review.rows, 16 if profile.layout.upsampled else 40)
     if lineup is None:
-        return report.with_leaks(Missing("it needs at least four people"))
+        return report.with_findings(leaks=Missing("it needs at least four people"))
     stem = stem or profile.stem
     leaks, rebuilt = attack_parties(profile, lineup, signatures_of, matcher or encode, stem, deep)
     if pictures is not None:
         write_atomic(pictures, contact_sheet(rebuilt))
-    return report.with_leaks(replace(leaks, matcher="the unprotected backbone") if matcher else leaks)
+    return report.with_findings(
+        leaks=replace(leaks, matcher="the unprotected backbone") if matcher else leaks
+    )

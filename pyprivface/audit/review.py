@@ -10,9 +10,18 @@ import numpy as np
 
 from pyprivface.audit.attackers import ATTACKERS, Attacker, attack
 from pyprivface.audit.attackers.evidence import Artifact, Features, Tuner
-from pyprivface.audit.gate import require_judgeable, require_within
+from pyprivface.audit.deployments import Deployment, Servers, attack_servers
+from pyprivface.audit.errors import GateError
+from pyprivface.audit.gate import (
+    HIDE_THE_FACE,
+    PUBLISH_LESS,
+    require_hidden,
+    require_judgeable,
+    require_within,
+)
 from pyprivface.audit.leaks.membership import Membership, membership
 from pyprivface.audit.ledger import Entry, Ledger
+from pyprivface.audit.ledger.own import Ledgers
 from pyprivface.audit.ledger.panel import Panel, Photos
 from pyprivface.audit.pressure import Missing, Results, State, risk_of_entry
 from pyprivface.audit.report import Report
@@ -29,6 +38,7 @@ class Options:
     ledger: StrPath | None = None  # default: this user's own ledger for these people
     key: Key | None = None  # of a named ledger; default: this user's ledger key
     max_vrpi: float | None = None
+    deployment: str | None = None  # that `max_vrpi` is for; default: all that is published
     deep: bool = False  # also the attacks that train with PyTorch
     trained_on: Collection[str] | None = None  # names of people whom the model was trained on
     attackers: Mapping[str, Attacker] = field(default_factory=dict)  # beside the built-in ones
@@ -51,10 +61,12 @@ class Review:
 
     def __init__(self, photos: Photos, options: Options) -> None:
         self.photos, self.options = photos, options
-        if options.ledger is None:
-            self.ledger, self._related = Ledger.default(photos)
-        else:
-            self.ledger, self._related = Ledger(options.ledger, options.key), []
+        self._deployment = None if options.deployment is None else Deployment(options.deployment)
+        if self._deployment and options.max_vrpi is None:
+            raise GateError("A deployment is named so that a limit can judge it. Give --max-vrpi too.")
+        named = options.ledger
+        self._ledgers = Ledgers.own(photos) if named is None else Ledgers(Ledger(named, options.key))
+        self.ledger = self._ledgers.fitting
         self.panel = self.ledger.panel() or Panel.gather(photos)
         self.entries = self.ledger.entries()
         self.split = self.panel.split
@@ -76,8 +88,19 @@ class Review:
         known = {label: self.photos.names[row] for label, row in pairs if row >= 0}
         return [known.get(label, "") for label in np.arange(self.split.people)]
 
-    def run(self, artifact: Artifact, kind: str, fingerprint: str) -> Report:
-        """Raises GateError above the limit. Nothing is stored until the report's `record` is called."""
+    def run(
+        self,
+        artifact: Artifact,
+        kind: str,
+        fingerprint: str,
+        unprotected: Callable[[], Features] | None = None,
+    ) -> Report:
+        """Raises GateError above the limit. Nothing is stored until the report's `record` is called.
+
+        `unprotected` gives the features of a release's backbone on the photos themselves.
+        """
+        if self._deployment and kind != "release":
+            raise GateError("Only a release has deployments. Judge this artifact by --max-vrpi alone.")
         limit, history = self.options.max_vrpi, [entry.results for entry in self.entries]
         attackers = {**ATTACKERS, **self.options.attackers}
         settings = kind, self.options.deep, sorted(attackers)
@@ -97,19 +120,26 @@ class Review:
             after = None if limit is None else len(self.entries)
             entry = Entry(artifact, fingerprint, results)
             record = partial(self.ledger.append, self.panel, entry, after=after)
-        others = [[entry.results for entry in ledger.entries()] for ledger in self._related]
-        if limit is not None:
+        others = [[entry.results for entry in ledger.entries()] for ledger in self._ledgers.related]
+        if limit is not None and (self._deployment is None or self._deployment.shows_signatures):
+            remedy = HIDE_THE_FACE if kind == "release" else PUBLISH_LESS
             company = " together with the rest of its ledger" if len(history) > 1 else ""
-            require_within(history, limit, f"{artifact.name}{company}")
-            for ledger, theirs in zip(self._related, others, strict=True):
-                require_within(theirs, limit, f"earlier releases on some of these people ({ledger.path})")
+            require_within(history, limit, f"{artifact.name}{company}", remedy)
+            for ledger, theirs in zip(self._ledgers.related, others, strict=True):
+                require_within(
+                    theirs, limit, f"earlier releases on some of these people ({ledger.path})", remedy
+                )
+        servers = self._attack_servers(artifact, results, unprotected) if kind == "release" else None
         findings = Findings(
             self.split,
             history,
             results,
             limit=limit,
+            deployment=self._deployment,
             photos_left_out=len(self.photos.paths) - int((self.rows >= 0).sum()),
             releases_on_other_sets=sum(len({entry.name for entry in theirs}) for theirs in others),
+            unreadable_ledgers=self._ledgers.unreadable,
+            servers=servers,
             membership=self._membership(artifact),
         )
         return Report(findings, record)
@@ -124,6 +154,23 @@ class Review:
         alone = attack([artifact], self.split, attackers, risk)
         joint = attack([*earlier.values(), artifact], self.split, attackers, risk) if earlier else alone
         return alone, joint
+
+    def _attack_servers(
+        self, artifact: Artifact, results: Results, unprotected: Callable[[], Features] | None
+    ) -> Servers:
+        """The caller's attackers also try the deployment that the gate judges."""
+        assert artifact.features is not None
+        deployment, limit = self._deployment, self.options.max_vrpi
+        servers = attack_servers(
+            artifact.features,
+            self.split,
+            plain=results.alone,
+            unprotected=unprotected() if unprotected else None,
+            own_attackers={deployment: self.options.attackers} if deployment else {},
+        )
+        if deployment and limit is not None and not deployment.shows_signatures:
+            require_hidden(servers.exposures[deployment], deployment, limit, artifact.name)
+        return servers
 
     def _membership(self, artifact: Artifact) -> Membership | Missing:
         if self.options.trained_on is None:

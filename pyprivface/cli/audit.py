@@ -24,6 +24,14 @@ LedgerKeyOption = Annotated[
     Path | None, typer.Option("--key", help="The key of --ledger. Default: your ledger key.")
 ]
 MaxVrpiOption = Annotated[float | None, typer.Option("--max-vrpi", help="Fail above this pressure, in nats.")]
+DeploymentOption = Annotated[
+    str | None,
+    typer.Option(
+        "--deployment",
+        help="Whose server --max-vrpi judges: on-device, personal-key, edge or thin-client. "
+        "Default: anyone who has the published encoder.",
+    ),
+]
 DeepOption = Annotated[bool, typer.Option("--deep", help="Also run the attacks that train with PyTorch.")]
 TrainedOnOption = Annotated[
     Path | None, typer.Option("--trained-on", help="The training photos' folder, for the membership test.")
@@ -89,6 +97,7 @@ def release(
     ledger: LedgerOption = None,
     key: LedgerKeyOption = None,
     max_vrpi: MaxVrpiOption = None,
+    deployment: DeploymentOption = None,
     deep: DeepOption = False,
     trained_on: TrainedOnOption = None,
     pictures: PicturesOption = None,
@@ -104,7 +113,8 @@ def release(
     options = audit_options(ledger, key, max_vrpi, deep, trained_on)
     opened = Release.open(folder)
     people = load_people(faces, Detector(opened.read(DETECTOR)))
-    _finish(audit_release(opened, people, name=name, pictures=pictures, **options), out, record, as_json)
+    report = audit_release(opened, people, name=name, pictures=pictures, deployment=deployment, **options)
+    _finish(report, out, record, as_json)
 
 
 def add(
@@ -154,13 +164,14 @@ def show_ledger(
 ) -> None:
     """Report what everything in a ledger has cost so far."""
     from pyprivface.audit import Ledger, Report
+    from pyprivface.audit.ledger.own import Ledgers
     from pyprivface.audit.ledger.panel import Photos
     from pyprivface.sealing.keys import Key
 
     if ledger:
         opened = Ledger(ledger, Key.load(key) if key else None)
     elif faces:
-        opened, _ = Ledger.default(Photos.whole(faces))
+        opened = Ledgers.own(Photos.whole(faces)).fitting
     else:
         raise InputError("Name the ledger with --ledger, or its people with --faces.")
     typer.echo(f"Ledger: {opened.path}", err=True)

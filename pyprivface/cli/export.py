@@ -7,6 +7,7 @@ import typer
 
 from pyprivface.cli.audit import (
     DeepOption,
+    DeploymentOption,
     LedgerKeyOption,
     LedgerOption,
     MaxVrpiOption,
@@ -50,6 +51,7 @@ def export(
     ledger: LedgerOption = None,
     key: LedgerKeyOption = None,
     max_vrpi: MaxVrpiOption = None,
+    deployment: DeploymentOption = None,
     pictures: PicturesOption = None,
     deep: DeepOption = False,
     trained_on: TrainedOnOption = None,
@@ -72,6 +74,7 @@ def export(
         client_only=client_only,
         succeeds=succeeds or (),
         pictures=pictures,
+        deployment=deployment,
         **audit_options(ledger, key, max_vrpi, deep, trained_on),
     )
     for path, reason in exported.skipped:

@@ -67,7 +67,7 @@ def export_release(
 
     `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids.
     `succeeds` names earlier releases whose signatures and galleries it must take.
-    `audit` goes to `audit_release`: ledger, key, max_vrpi, pictures, deep, trained_on, attackers.
+    `audit` goes to `audit_release`: ledger, key, max_vrpi, deployment, pictures, deep, trained_on, attackers.
     """
     target = Path(out).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):

@@ -16,6 +16,9 @@ from pyprivface.files import StrPath
 from pyprivface.sealing import keys
 from pyprivface.sealing.signature import Signature
 
+# Clients renew a key after this many sign-ins: the more captures under one key, the more their cosines tell.
+CAPTURES_PER_KEY = 100
+
 _SIZE = 32
 
 

@@ -10,9 +10,9 @@ import onnx
 import pytest
 from PIL import Image
 
-from pyprivface import Profile, Release, samples
+from pyprivface import Profile, Release, _native, samples
 from pyprivface.audit import AuditError, GateError, audit_features, audit_release
-from pyprivface.audit.leaks import learned
+from pyprivface.audit.leaks import generator, learned
 from pyprivface.export import export_release
 from pyprivface.export.linear_stem import linear_stem
 from pyprivface.models.builder import Graph
@@ -53,12 +53,14 @@ def test_every_party_is_attacked_and_packets_leak_more_than_nothing(made):
     leaks = json.loads(made[0].read("audit.json"))["leaks"]
     attempts = {(attempt["holds"], attempt["decoder"]): attempt for attempt in leaks["attempts"]}
     packets = ("one packet", "4 packets averaged", "16 packets averaged")
+    rows = ("one encrypted row", "one locked signature", "one signature")
     decoded = {(holds, decoder) for holds in packets for decoder in ("linear", "stem")}
-    assert attempts.keys() == {("nothing", "mean face"), ("one signature", "linear"), *decoded}
+    assert attempts.keys() == {("nothing", "mean face"), *((holds, "linear") for holds in rows), *decoded}
     baseline, packet = attempts["nothing", "mean face"], attempts["one packet", "linear"]
     assert packet["psnr"] > baseline["psnr"] + 1 and packet["ssim"] > baseline["ssim"]
     assert baseline["named"] == pytest.approx(1 / leaks["lineup"])
     assert packet["named"] > 2 * baseline["named"]
+    assert all(attempts[holds, "linear"]["psnr"] < baseline["psnr"] + 0.2 for holds in rows[:2])
     assert "--deep" in leaks["missing_decoders"]["learned"]
 
 
@@ -68,13 +70,45 @@ def test_a_shipped_report_holds_no_face_name_or_path(made):
         text = release.read(name).decode()
         assert not re.search(r"Secret|\.png|<img|data:|https?:|<script", text)
         assert str(options["faces"].parent) not in text
-    assert Image.open(release.path.parent / "faces.png").height == 9 * 112
+    assert Image.open(release.path.parent / "faces.png").height == 11 * 112
 
 
 def test_a_failed_gate_writes_no_release(made, ledger, tmp_path):
     with pytest.raises(GateError, match="above the limit"):
         export_release(tmp_path / "out" / "release", max_vrpi=0.2, **made[1], **ledger)
     assert not list((tmp_path / "out").iterdir()) and not ledger["ledger"].exists()
+
+
+def test_the_gate_judges_the_deployment_that_is_named(made, ledger, cli, tmp_path):
+    exported = export_release(tmp_path / "a", max_vrpi=0.1, deployment="personal-key", **made[1], **ledger)
+    assert "personal-key deployment is within the limit of 0.1" in exported.audit["verdict"]
+    assert exported.audit["lower_bound"] > 1  # the ledger still counts what the encoder can do
+    command = "audit", "release", "--release", tmp_path / "a", "--faces", made[1]["faces"]
+    for options, reason in (
+        (("--max-vrpi", 0.1, "--deployment", "thin-client"), "above the limit"),
+        (("--max-vrpi", 0.1, "--deployment", "cloud"), "Choose one of"),
+        (("--deployment", "edge"), "--max-vrpi too"),
+    ):
+        done = cli(*command, *options)
+        assert done.code and reason in done.err
+
+
+def test_a_lock_that_leaks_fails_the_gate_and_the_report_says_so(made, orl, monkeypatch):
+    monkeypatch.setattr(_native, "lock", lambda secret, vectors: vectors)
+    people = subset(orl[1], list(range(120)))
+    with pytest.raises(GateError, match="personal-key deployment is above"):
+        audit_release(made[0], people, max_vrpi=0.1, deployment="personal-key")
+    personal = audit_release(made[0], people).summary["deployments"]["personal-key"]
+    assert personal["exposed"] and "could name" in personal["finding"] and "Find out" in personal["remedy"]
+
+
+def test_the_report_opens_with_the_release_and_each_deployment(made, orl):
+    opening = made[0].read("audit.html").decode().partition('id="deployments"')[0]
+    facts = made[0].manifest["files"]["encoder.onnx"], "backbone.onnx", "epsilon 20,000", "fp32", "It matches"
+    for text in (*facts, "On device.", "Personal key.", "Edge.", "Thin client.", "with no protection"):
+        assert text in opening
+    later = audit_release(made[0], subset(orl[1], [0, 1, 10, 11]))
+    assert made[0].digest.encode() in later.files()["audit.html"]
 
 
 def test_the_command_exits_non_zero_above_the_limit(made):
@@ -115,6 +149,7 @@ def test_the_smallest_folder_gives_a_report(made, orl):
 
 def test_a_deep_audit_fine_tunes_the_encoder_and_learns_a_decoder(made, orl, monkeypatch):
     monkeypatch.setattr(learned, "_STEPS", 30)
+    monkeypatch.setattr(generator, "_STEPS", 12)
     people = subset(orl[1], [row for row in range(120) if row % 10 < 6])
     data = audit_release(made[0], people, deep=True, trained_on=people.names[:6]).data
     assert data["history"][0]["alone"]["A4"]["pressures"][1]["p_guess"] > 3 / 12
@@ -122,4 +157,6 @@ def test_a_deep_audit_fine_tunes_the_encoder_and_learns_a_decoder(made, orl, mon
         a["decoder"]: a["psnr"] for a in data["leaks"]["attempts"] if a["holds"] in ("one packet", "nothing")
     }
     assert scores["learned"] > scores["mean face"] + 1
+    learned_from = {a["holds"] for a in data["leaks"]["attempts"] if a["decoder"] == "learned"}
+    assert {"one signature", "one locked signature"} <= learned_from
     assert (data["membership"]["members"], data["membership"]["others"]) == (6, 6)

@@ -22,7 +22,7 @@ def _best(train: Callable[[Features, Split], Iterable[Scores]], evidence: Eviden
 
 def linear_probe(evidence: Evidence) -> Scores:
     """A1: linear discriminant analysis, its shrinkage chosen on validation."""
-    return _best(_discriminants, evidence)
+    return _best(discriminants, evidence)
 
 
 def mlp_probe(evidence: Evidence) -> Scores:
@@ -30,7 +30,8 @@ def mlp_probe(evidence: Evidence) -> Scores:
     return _best(_checkpoints, evidence)
 
 
-def _discriminants(x: Features, split: Split) -> Iterator[Scores]:
+def discriminants(x: Features, split: Split) -> Iterator[Scores]:
+    """Linear classifiers of the gallery's rows, for validation to choose from."""
     labels = split.labels[split.gallery]
     means = np.zeros((split.people, x.shape[1]), np.float32)
     np.add.at(means, labels, x[split.gallery])

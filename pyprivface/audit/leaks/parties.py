@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from pyprivface.audit.attackers.evidence import Features
+from pyprivface.audit.attackers.evidence import Features, unit
+from pyprivface.audit.deployments import holdings
 from pyprivface.audit.leaks.channel import Channel, Crops, Decoder, mean_values
 from pyprivface.audit.leaks.linear import LinearDecoder, rebuild_from_signatures
 from pyprivface.audit.leaks.quality import as_pixels, psnr, ssim
@@ -19,8 +20,14 @@ from pyprivface.people import People
 from pyprivface.profile import Profile
 from pyprivface.progress import track
 
-CAPTURES = {"one packet": 1, "4 packets averaged": 4, "16 packets averaged": 16}
-BASELINE, SIGNATURE = "nothing", "one signature"
+BASELINE, ENCRYPTED, LOCKED = "nothing", "one encrypted row", "one locked signature"
+SIGNATURE, ONE_PACKET = "one signature", "one packet"
+CAPTURES = {ONE_PACKET: 1, "4 packets averaged": 4, "16 packets averaged": 16}
+_PROTECTIONS: dict[str, holdings.Protection] = {
+    ENCRYPTED: holdings.encrypted,
+    LOCKED: holdings.locked,
+    SIGNATURE: unit,
+}
 _MAX_KNOWN = 1000
 _MAX_LINEUP = 100
 
@@ -54,7 +61,7 @@ class Leaks:
             figures = [
                 (a.psnr, a.psnr_colour_matched, a.ssim, a.named) for a in self.attempts if a.holds == holds
             ]
-            best[holds] = Attempt(holds, "the best", *np.max(figures, axis=0))
+            best[holds] = Attempt(holds, "the best", *np.max(figures, axis=0).tolist())
         return best
 
 
@@ -133,8 +140,14 @@ def attack_parties(
 
     def attempts() -> Iterator[tuple[str, str, Crops]]:
         yield BASELINE, "mean face", as_pixels(known.mean(0, keepdims=True))
-        signatures = signatures_of(lineup.known), signatures_of(lineup.targets)
-        yield SIGNATURE, "linear", rebuild_from_signatures(signatures[0], known, signatures[1])
+        signatures = unit(signatures_of(np.concatenate([lineup.known, lineup.targets])))
+        for holds, protect in _PROTECTIONS.items():
+            examples, asked = np.split(protect(signatures), [len(known)])
+            yield holds, "linear", rebuild_from_signatures(examples, known, asked)
+            if callable(decoders["learned"]) and holds != ENCRYPTED:
+                from pyprivface.audit.leaks.generator import draw_from_signatures
+
+                yield holds, "learned", draw_from_signatures(examples, known, asked)
         for holds, captures in CAPTURES.items():
             yield from ((holds, name, d(targets, captures)) for name, d in decoders.items() if callable(d))
 

@@ -23,13 +23,9 @@ State = dict[str, Measurement | Missing]  # by attacker
 class Figures:
     """Each is the highest over several attackers, so they need not come from the same one."""
 
-    estimate: float
+    estimate: float  # never below the bound, although a timid attacker's own can be
     lower_bound: float
     p_guess: float
-
-    @property
-    def worst(self) -> float:
-        return max(self.estimate, self.lower_bound)
 
 
 @dataclass(frozen=True)
@@ -66,9 +62,8 @@ def highest(results: Iterable[Measurement | Missing], alpha: float = 2.0) -> Fig
     found = [result.at(alpha) for result in results if isinstance(result, Measurement)]
     if not found:
         return None
-    return Figures(
-        max(p.estimate for p in found), max(p.lower_bound for p in found), max(p.p_guess for p in found)
-    )
+    bound = max(p.lower_bound for p in found)
+    return Figures(max(bound, *(p.estimate for p in found)), bound, max(p.p_guess for p in found))
 
 
 def running(history: Iterable[Results], alpha: float = 2.0) -> Figures | None:

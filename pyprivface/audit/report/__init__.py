@@ -5,20 +5,20 @@ import io
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from importlib import resources
 from pathlib import Path
 from typing import Any, Self
 
 from pyprivface.audit.attackers import DESCRIPTIONS
+from pyprivface.audit.deployments import gathering, unlocking
 from pyprivface.audit.errors import AuditError, LedgerError
-from pyprivface.audit.leaks.parties import Leaks
 from pyprivface.audit.ledger import Ledger
-from pyprivface.audit.pressure import Missing, highest, running
+from pyprivface.audit.pressure import Missing, State, highest, running
 from pyprivface.audit.report.findings import Findings
-from pyprivface.audit.report.verdict import verdict
+from pyprivface.audit.report.verdict import cautions, publication, recognition, verdict
 from pyprivface.errors import needs_extra
 from pyprivface.files import StrPath, write_atomic
 from pyprivface.release import MANIFEST
+from pyprivface.sealing.personal import CAPTURES_PER_KEY
 
 _FIGURES = ("estimate", "lower_bound", "p_guess")
 _COLUMNS = ("release", "state", "attacker", "alpha", *_FIGURES, "confidence", "ece", "log_loss", "missing")
@@ -44,8 +44,8 @@ class Report:
             )
         return cls(Findings(panel.split, history, history[-1]))
 
-    def with_leaks(self, leaks: Leaks | Missing) -> Self:
-        return replace(self, findings=replace(self.findings, leaks=leaks))
+    def with_findings(self, **more: Any) -> Self:
+        return replace(self, findings=replace(self.findings, **more))
 
     @property
     def data(self) -> dict[str, Any]:
@@ -54,8 +54,8 @@ class Report:
     @property
     def summary(self) -> dict[str, Any]:
         """The headline, at order 2: the highest over all attackers and all that is published so far."""
-        keys, data = ("name", "people", "log_n", *_FIGURES, "alone", "joint"), self.data
-        return {key: data[key] for key in keys} | {"verdict": " ".join(verdict(self.findings))}
+        keys, data = ("name", "people", "log_n", *_FIGURES, "alone", "joint", "deployments"), self.data
+        return {key: data[key] for key in keys} | {"verdict": "\n".join(verdict(self.findings))}
 
     def record(self) -> None:
         """Add the artifact to its ledger. Call this before publishing, so that a crash cannot hide one."""
@@ -80,15 +80,28 @@ class Report:
         for name, content in self.files().items():
             write_atomic(Path(folder) / name, content)
 
-    def _rows(self) -> Iterator[dict[str, Any]]:
+    def _states(self) -> Iterator[tuple[str, str, State]]:
+        """Each with the names of its release and of what the attackers had."""
         for entry in self.findings.history:
-            for label, state in (("alone", entry.alone), ("joint", entry.joint)):
-                for attacker, result in state.items():
-                    row = {"release": entry.name, "state": label, "attacker": attacker}
-                    if isinstance(result, Missing):
-                        yield row | asdict(result)
-                    else:
-                        yield from (row | asdict(result.calibration) | asdict(p) for p in result.pressures)
+            yield entry.name, "alone", entry.alone
+            yield entry.name, "joint", entry.joint
+        if servers := self.findings.servers:
+            name = self.findings.subject.name
+            for deployment, exposure in servers.exposures.items():
+                yield name, deployment, exposure.attackers
+                for found in exposure.gathered:
+                    yield name, f"{deployment}, {found.captures} captures", {found.attacker: found.result}
+            yield name, "no protection", servers.unprotected.attackers
+            yield from ((name, f"control: {lock}", state) for lock, state in servers.controls.items())
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for release, label, state in self._states():
+            for attacker, result in state.items():
+                row = {"release": release, "state": label, "attacker": attacker}
+                if isinstance(result, Missing):
+                    yield row | asdict(result)
+                else:
+                    yield from (row | asdict(result.calibration) | asdict(p) for p in result.pressures)
 
     def _csv(self) -> str:
         text = io.StringIO()
@@ -100,7 +113,14 @@ class Report:
     def _html(self, document: dict[str, Any]) -> str:
         with needs_extra("export"):
             import jinja2
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        template = environment.from_string((resources.files(__package__) / "report.html").read_text("utf-8"))
-        typed = {"history": self.findings.history, "leaks": self.findings.leaks}
-        return template.render(document | typed, descriptions=DESCRIPTIONS, highest=highest, running=running)
+        pages = jinja2.PackageLoader(__name__, ".")
+        environment = jinja2.Environment(loader=pages, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.globals.update(highest=highest, running=running, captures_per_key=CAPTURES_PER_KEY)
+        findings = self.findings
+        return environment.get_template("report.html").render(
+            document | {"history": findings.history, "leaks": findings.leaks, "servers": findings.servers},
+            descriptions=DESCRIPTIONS | unlocking.DESCRIPTIONS | gathering.DESCRIPTIONS,
+            recognition=findings.servers and recognition(findings.servers),
+            publication=list(publication(findings)),
+            cautions=list(cautions(findings)),
+        )

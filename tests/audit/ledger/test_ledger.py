@@ -128,6 +128,10 @@ def test_the_file_holds_nothing_in_the_clear(add, ledger, features_of):
     ("sql", "message"),
     [
         ("DELETE FROM records WHERE position = 1", "Entry 1"),
+        ("DELETE FROM records WHERE position = 2", "Entry 2"),
+        ("DELETE FROM records WHERE position > 0", "Entry 1"),
+        ("DELETE FROM records", "Entry 1"),
+        ("DROP TABLE records", "damaged"),
         ("DELETE FROM records WHERE position = 0", "damaged"),
         ("UPDATE records SET box = substr(box, 2) WHERE position = 2", "Entry 2"),
         ("UPDATE records SET box = 'text' WHERE position = 2", "Entry 2"),
@@ -141,6 +145,41 @@ def test_damage_is_noticed(add, ledger, sql, message):
         db.execute(sql)
     with pytest.raises(LedgerError, match=message):
         add(0, seed=2)
+
+
+def test_an_entry_of_another_ledger_cannot_stand_in_for_the_last(add, ledger, tmp_path):
+    add(1.5), add(0, ledger=tmp_path / "harmless.ledger")
+    with closing(sqlite3.connect(ledger["ledger"], isolation_level=None)) as db:
+        db.execute("ATTACH ? AS other", (str(tmp_path / "harmless.ledger"),))
+        db.execute("REPLACE INTO records SELECT * FROM other.records WHERE position = 1")
+    with pytest.raises(LedgerError, match="Entry 1"):
+        add(0, seed=1, max_vrpi=1)
+
+
+def test_a_ledger_of_format_1_is_guarded_from_its_next_entry(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("format-1.ledger"), tmp_path)
+    ledger = Ledger(path, Key(bytes(32), bytes(32)))
+    ledger.append(ledger.panel(), *ledger.entries())
+    assert len(ledger.entries()) == 2
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute("DELETE FROM records WHERE position = 2")
+    with pytest.raises(LedgerError, match="Entry 2"):
+        ledger.entries()
+
+
+@pytest.mark.parametrize("lost", ["config/pyprivface/ledger.key", "data/pyprivface/ledgers/*.ledger"])
+def test_an_unreadable_default_ledger_stops_only_audits_of_its_own_people(
+    add, crowd, features_of, tmp_path, lost
+):
+    add(1.5, ledger=None)
+    (path,) = tmp_path.glob(lost)
+    path.unlink() if path.suffix == ".key" else path.write_text("garbage " * 100)
+    strangers, labels = crowd("strangers", seed=1)
+    theirs = audit_features(features_of(labels, 0), strangers, name="theirs", max_vrpi=1)
+    theirs.record()
+    assert "leave out 1 of your ledgers" in theirs.summary["verdict"]
+    with pytest.raises(LedgerError, match="ledger of these photos"):
+        add(0, seed=1, ledger=None, max_vrpi=1)
 
 
 def test_another_kind_of_file_is_left_alone(add, ledger):

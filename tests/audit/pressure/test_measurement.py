@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 from pyprivface.audit import Split, measure
-from pyprivface.audit.pressure import measurement, risk_of_entry
+from pyprivface.audit.pressure import highest, measurement, risk_of_entry
 
 
 @pytest.mark.parametrize("scale", [0.001, 1000])
@@ -25,3 +25,10 @@ def test_fitted_temperature_recovers_a_gaussian_channel_at_any_scale(scale, zipf
 
 def test_the_risks_of_all_entries_sum_to_five_percent():
     assert 0.0499 < sum(map(risk_of_entry, range(1, 10_000))) < 0.05
+
+
+def test_no_reported_estimate_lies_below_its_certified_bound():
+    labels = np.repeat(np.arange(20), 20)
+    timid = measure(lambda photos: np.eye(20)[labels[photos]], Split.deal(labels), temperature=1.0)
+    assert timid.at(2).estimate < 1 < timid.at(2).lower_bound
+    assert highest([timid]).estimate == highest([timid]).lower_bound == timid.at(2).lower_bound

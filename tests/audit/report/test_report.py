@@ -45,6 +45,7 @@ def test_a_browser_shows_the_verdict_first(hostile, tmp_path):
         (tmp_path / "report/audit.html").as_uri(),
     ]
     page = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert re.findall('<section id="(.*?)"', page) == ["verdict", "pressure", "membership", "details"]
+    assert re.findall('<section id="(.*?)"', page) == ["verdict", "pressure", "details"]
     assert "took away nearly all" in page and "Missing: no prototype bank" in page
+    assert page.index("Missing:") > page.index('id="details"') and '<svg id="history"' in page
     assert "<h1>Privacy audit: =1+1&lt;img" in page
