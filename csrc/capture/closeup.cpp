@@ -20,6 +20,9 @@ constexpr double kTiltGain = 2.5;  // a little under the true 3, since noise gro
 constexpr double kSteadyTilt = 2.5 * kDegree, kSteadyZoom = 0.1, kSteadyShift = 6;
 constexpr int kMaxLooks = 7;
 
+// In video. Up to the first, one look gives good landmarks. Within the second, the face has kept still.
+constexpr double kFollowedMovement = 2, kStillMovement = 0.4;
+
 void turn_about_centroid(Landmarks& landmarks, double angle) {
   const Point centre = centroid(landmarks), turn = std::polar(1.0, angle);
   for (Point& point : landmarks) point = centre + (point - centre) * turn;
@@ -36,6 +39,21 @@ Detection mean_of(Detection first, const Detection& second) {
   return first;
 }
 
+// What a look says of a face that its window took to lie at `crop`.
+struct Reading {
+  Detection face;   // with all of its tilt
+  double movement;  // from `crop`; under 1 is steady
+
+  Reading(const Detection& seen, const Placement& crop) : face(seen) {
+    const Placement reported = fit_template(seen.landmarks);
+    const Point change = reported.step / crop.step;
+    const double shift = std::abs(crop.pixel_of(reported.at(kBoxCentre)) - kBoxCentre);
+    turn_about_centroid(face.landmarks, (kTiltGain - 1) * std::clamp(std::arg(change), -0.25, 0.25));
+    movement = std::max({std::abs(std::arg(change)) / kSteadyTilt,
+                         std::abs(std::abs(change) - 1) / kSteadyZoom, shift / kSteadyShift});
+  }
+};
+
 }  // namespace
 
 Closeup::Closeup(const Detection& rough, bool thorough)
@@ -43,9 +61,18 @@ Closeup::Closeup(const Detection& rough, bool thorough)
   start_.step = std::polar(std::max(std::abs(start_.step), rough.height / kBoxHeight), std::arg(start_.step));
 }
 
+Closeup Closeup::following(const Detection& last, bool mirrored) {
+  Closeup closeup(last, false);
+  closeup.turning_ = false;
+  closeup.following_ = true;
+  closeup.mirrored_ = mirrored;
+  closeup.face_ = last;
+  return closeup;
+}
+
 // The second steady look is at the mirror image, whose errors are partly others.
 View Closeup::view() const {
-  View view{{}, kWindow, kWindow, View::kOnFace, steady_};
+  View view{{}, kWindow, kWindow, View::kOnFace, following_ ? mirrored_ : steady_};
   view.placement = Placement::pinning(view.middle(), crop_.at(kBoxCentre), crop_.step * kWindowStep);
   return view;
 }
@@ -53,6 +80,8 @@ View Closeup::view() const {
 void Closeup::see(const Outputs& outputs) {
   if (turning_) {
     try_turn(nearest(outputs));
+  } else if (following_) {
+    follow(nearest(outputs));
   } else {
     settle(nearest(outputs));
   }
@@ -94,18 +123,23 @@ void Closeup::try_turn(const std::optional<Detection>& seen) {
   settle(best);
 }
 
+void Closeup::follow(const std::optional<Detection>& seen) {
+  following_ = false;
+  if (!seen || seen->score < kMinScore) return settle(seen);
+  const Reading reading(*seen, crop_);
+  if (!(reading.movement < kFollowedMovement)) return settle(seen);
+  // Frames are seen mirrored and not in turn, so a face that keeps still gets the mean of both.
+  face_ = reading.movement < kStillMovement ? mean_of(*face_, reading.face) : reading.face;
+  done_ = true;
+}
+
 void Closeup::settle(const std::optional<Detection>& seen) {
   if (seen) {
-    Detection found = *seen;
-    const Placement reported = fit_template(found.landmarks);
-    const Point change = reported.step / crop_.step;
-    const double shift = std::abs(crop_.pixel_of(reported.at(kBoxCentre)) - kBoxCentre);
-    turn_about_centroid(found.landmarks, (kTiltGain - 1) * std::clamp(std::arg(change), -0.25, 0.25));
+    const Reading reading(*seen, crop_);
     done_ = steady_;
-    face_ = steady_ ? mean_of(*face_, found) : found;
+    face_ = steady_ ? mean_of(*face_, reading.face) : reading.face;
     ++looks_;
-    steady_ = looks_ >= kMaxLooks || (std::abs(std::arg(change)) < kSteadyTilt &&
-                                      std::abs(std::abs(change) - 1) < kSteadyZoom && shift < kSteadyShift);
+    steady_ = looks_ >= kMaxLooks || reading.movement < 1;
     crop_ = fit_template(face_->landmarks);
   } else {
     done_ = true;

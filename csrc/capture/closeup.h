@@ -21,6 +21,9 @@ class Closeup {
   // `thorough` tries every turn even of a thing that looks little like a face at first.
   Closeup(const Detection& rough, bool thorough);
 
+  // For a face of a video's last frame. One look is enough, unless the face has moved far.
+  static Closeup following(const Detection& last, bool mirrored);
+
   bool done() const { return done_; }
   View view() const;
   void see(const Outputs& outputs);
@@ -32,6 +35,7 @@ class Closeup {
   std::optional<Detection> nearest(const Outputs& outputs) const;
   bool turns_left() const;
   void try_turn(const std::optional<Detection>& seen);
+  void follow(const std::optional<Detection>& seen);
   void settle(const std::optional<Detection>& seen);
 
   Placement start_, crop_;  // where the crop lay at first, and where the next look takes it to lie
@@ -41,6 +45,7 @@ class Closeup {
   Placement best_crop_{};
   double best_merit_ = 0;
   bool steady_ = false;  // `face_` is a look that agreed with its window
+  bool following_ = false, mirrored_ = false;
   std::optional<Detection> face_;
 };
 

@@ -24,6 +24,7 @@ constexpr struct {
     {"coarse", "The face is made of coarse blocks. Use a larger or less compressed photo."},
     {"covered", "The face is covered. Take off any mask or dark glasses, and keep hands away."},
     {"turned_away", "The face is turned away. Look at the camera."},
+    {"several_faces", "Several faces are in view. Come to the camera one at a time."},
 };
 
 // In a crop.

@@ -21,6 +21,7 @@ enum class Problem {
   kCoarse,
   kCovered,
   kTurnedAway,
+  kSeveralFaces,
 };
 
 const char* name_of(Problem problem);

@@ -36,6 +36,16 @@ bool alike(const Detection& a, const Detection& b) {
 
 }  // namespace
 
+void keep_distinct(std::vector<Detection>& faces, const Detection& face) {
+  const auto same = std::find_if(faces.begin(), faces.end(),
+                                 [&](auto& known) { return holds(known, face) || holds(face, known); });
+  if (same == faces.end()) {
+    faces.push_back(face);
+  } else if (face.score > same->score) {
+    *same = face;
+  }
+}
+
 Search::Search(int width, int height, Choice choice)
     : photo_{0, 0, double(width), double(height)},
       busy_(photo_),
@@ -44,6 +54,15 @@ Search::Search(int width, int height, Choice choice)
   check_frame_size(width, height);
   first_step_ = std::max(side_ / kFirstSide, std::min(kFinestStep, side_ / kSmallestFirstSide));
   start_scan(0, View::kStretched);
+}
+
+Search Search::glance(int width, int height, Choice choice, int turn, const std::vector<Detection>& known) {
+  Search search(width, height, choice);
+  search.glance_ = true;
+  search.faces_ = known;
+  search.tried_.clear();
+  search.start_scan(turn, View::kStretched);
+  return search;
 }
 
 double Search::allowed_reduction() const {
@@ -55,7 +74,7 @@ void Search::render(const Frame& frame, int reduction, float* input) {
   privface::render(view(), frame, reduction, input);
   // The last view of the very first scan shows the whole photo.
   const bool overview = !closeup_ && tried_.size() == 1 && scan_.step == first_step_ && views_.size() == 1;
-  if (overview && choice_ == Choice::kAll && first_step_ > kFinestStep)
+  if (overview && !glance_ && choice_ == Choice::kAll && first_step_ > kFinestStep)
     busy_ = busy_area(view(), input, photo_);
 }
 
@@ -63,7 +82,7 @@ void Search::see(const Outputs& outputs) {
   if (closeup_) {
     closeup_->see(outputs);
     if (!closeup_->done()) return;
-    if (closeup_->face()) keep(*closeup_->face());
+    if (closeup_->face()) keep_distinct(faces_, *closeup_->face());
     closeup_.reset();
   } else {
     const std::vector<Detection> found =
@@ -76,17 +95,7 @@ void Search::see(const Outputs& outputs) {
     std::stable_sort(candidates_.begin(), candidates_.end(),
                      [&](auto& a, auto& b) { return order(a) < order(b); });
   }
-  if (!start_closeup() && !start_closer_scan()) start_turned_scan();
-}
-
-void Search::keep(const Detection& face) {
-  const auto same = std::find_if(faces_.begin(), faces_.end(),
-                                 [&](auto& known) { return holds(known, face) || holds(face, known); });
-  if (same == faces_.end()) {
-    faces_.push_back(face);
-  } else if (face.score > same->score) {
-    *same = face;
-  }
+  if (!start_closeup() && !glance_ && !start_closer_scan()) start_turned_scan();
 }
 
 bool Search::start_closeup() {
@@ -104,7 +113,7 @@ bool Search::start_closeup() {
 
 bool Search::worth_a_look(const Detection& candidate) const {
   for (const Detection& face : faces_) {
-    if (face.score < kSureScore) continue;
+    if (face.score < kSureScore && !glance_) continue;
     const bool outranked = choice_ != Choice::kAll && rank(candidate) > rank(face) + face.width / 4;
     if (outranked || candidate.score < kCandidateScore || holds(face, candidate)) return false;
   }

@@ -18,9 +18,15 @@ namespace privface {
 // Which faces are wanted. Whoever wants the only face asks for all, and counts them.
 enum class Choice { kAll, kLargest, kCentral };
 
+// Adds the face, unless it is among them already. Then the one that scores better stays.
+void keep_distinct(std::vector<Detection>& faces, const Detection& face);
+
 class Search {
  public:
   Search(int width, int height, Choice choice);
+
+  // For video: only the first, coarse scan, at this turn, for faces other than the `known` ones.
+  static Search glance(int width, int height, Choice choice, int turn, const std::vector<Detection>& known);
 
   bool done() const { return !closeup_ && views_.empty(); }
   View view() const { return closeup_ ? closeup_->view() : views_.back(); }
@@ -35,7 +41,6 @@ class Search {
   std::vector<Detection> faces() const;
 
  private:
-  void keep(const Detection& face);
   bool start_closeup();
   bool start_closer_scan();
   void start_turned_scan();
@@ -47,6 +52,7 @@ class Search {
   Box photo_, busy_;
   double side_, first_step_;  // the photo's longer side, and the step of its first scan at each turn
   Choice choice_;
+  bool glance_ = false;
   std::vector<int> tried_;   // turns
   Scan scan_{};              // the latest
   std::vector<View> views_;  // of that scan, still to look at

@@ -2,9 +2,10 @@
 #include <pybind11/complex.h>
 #include <pybind11/stl.h>
 
+#include "capture/guidance.h"
 #include "capture/level.h"
-#include "capture/quality.h"
 #include "capture/search.h"
+#include "core/onnx.h"
 #include "python/arrays.h"
 
 namespace privface {
@@ -97,6 +98,9 @@ void bind_capture(py::module_& module) {
       .def("capture", capture_tuple);
   module.attr("NO_FACE_ADVICE") = advice_for(Problem::kNoFace);
   module.attr("DETECTOR_OUTPUTS") = kOutputNames;
+  module.def("without_specks", without_specks);
+  module.def("without_shapes", [](std::string_view model) { return py::bytes(without_shapes(model)); });
+  module.def("require_self_contained", require_self_contained);
   module.def("align", align_array);
   module.def("level", level_array);
 }

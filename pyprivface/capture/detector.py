@@ -42,9 +42,7 @@ class Detector:
         """That face, if it is good enough to match."""
         if face not in get_args(Choice):
             raise InputError(f"face is {face!r:.60}. Choose 'only', 'largest' or 'central'.")
-        found = self._search(photo, "all" if face == "only" else face, bgr)
-        # A speck in the background can be matched to nobody, and so is no second face.
-        found = [seen for seen in found if seen.face.problem != "small"] or found[:1]
+        found = self._search(photo, "all" if face == "only" else face, bgr, specks=False)
         if len(found) > 1:
             raise SeveralFacesError(
                 f"The photo shows {len(found)} faces. Choose one with face='largest' or 'central' (--face).",
@@ -56,15 +54,16 @@ class Detector:
 
     def find_all(self, photo: Photo, *, bgr: bool = False) -> list[Sighting]:
         """Every face from left to right, those that are refused too."""
-        return self._search(photo, "all", bgr)
+        return self._search(photo, "all", bgr, specks=True)
 
-    def _search(self, photo: Photo, choice: str, bgr: bool) -> list[Sighting]:
+    def _search(self, photo: Photo, choice: str, bgr: bool, *, specks: bool) -> list[Sighting]:
         with open_photo(photo, bgr=bgr, side=PREVIEW_SIDE) as pixels:
             search = _native.Search(pixels.width, pixels.height, getattr(_native.Choice, choice))
             while not search.done():
                 pixels.require(search.allowed_reduction())
                 search.see(self._network(search.render(pixels.array, pixels.bgr, pixels.reduction)))
-            return [_sighting(detection, pixels) for detection in search.faces()]
+            found = search.faces() if specks else _native.without_specks(search.faces())
+            return [_sighting(detection, pixels) for detection in found]
 
 
 def refusal(faces: list[Face]) -> PoorPhotoError:
