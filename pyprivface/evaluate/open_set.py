@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyprivface.errors import InputError
 from pyprivface.evaluate.metrics import Floats, roc
-from pyprivface.thresholds import DEFAULT_RATE, Thresholds, check_rate
+from pyprivface.thresholds import DEFAULT_RATE, Thresholds, check_rate, fit_to_members
+from pyprivface.thresholds.pooling import pool
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,10 @@ def open_set(
         usable = ~np.isnan(drawn[:, 0])
         enrolled, member = _choose(labels, people, photos, rng)
         rows = np.flatnonzero(enrolled & usable)
-        scores, best = _search(drawn, thresholds.offsets(np.nan_to_num(drawn)), rows)
-        scores[member & (labels[best] != labels)] = np.nan
-        accepted = scores >= thresholds.threshold(rate, max(len(rows), 1))
+        fitted = fit_to_members(thresholds, drawn[rows], labels[rows])
+        scores, named = _search(drawn, labels, rows, fitted)
+        scores[member & (named != labels)] = np.nan
+        accepted = scores >= fitted.threshold(rate, people)
         searches.append([column[~enrolled] for column in (scores, member, accepted)])
         sizes.append(len(rows))
     scores, member, accepted = map(np.concatenate, zip(*searches, strict=True))
@@ -73,7 +75,7 @@ def open_set(
         people=people,
         signatures=float(np.mean(sizes)),
         stated_rate=rate,
-        extrapolated=thresholds.extrapolated(rate, max(*sizes, 1)),
+        extrapolated=fitted.extrapolated(rate, people),
         strangers=int(stranger.sum()),
         strangers_let_in=float(accepted[stranger].sum() / max(stranger.sum(), 1)),
         members=int(member.sum()),
@@ -95,12 +97,19 @@ def _choose(
     return member & (rank < spare[labels]), member
 
 
-def _search(vectors: Floats, offsets: Floats, rows: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
-    """Each photo's best score against `rows`, and the row that gave it."""
-    scores, best = np.full(len(vectors), np.nan), np.zeros(len(vectors), np.intp)
-    enrolled = vectors[rows].T
-    for start in range(0, len(vectors) if len(rows) else 0, 1024):
+def _search(
+    vectors: Floats, labels: NDArray[np.int64], rows: NDArray[np.intp], thresholds: Thresholds
+) -> tuple[Floats, NDArray[np.int64]]:
+    """Each photo's best score in a gallery of `rows`, scored as a Gallery does, and whose it is."""
+    scores, named = np.full(len(vectors), np.nan), np.full(len(vectors), -1)
+    if not len(rows):
+        return scores, named
+    members, owners = np.unique(labels[rows], return_inverse=True)
+    enrolled = pool(vectors[rows], owners).scaled(thresholds.pool_power)
+    offsets = thresholds.offsets(enrolled)
+    for start in range(0, len(vectors), 1024):
         part = slice(start, start + 1024)
-        table = vectors[part] @ enrolled - offsets[rows]
-        scores[part], best[part] = table.max(1) - offsets[part], rows[table.argmax(1)]
-    return scores, best
+        table = vectors[part] @ enrolled.T - offsets
+        scores[part] = table.max(1) - thresholds.offsets(np.nan_to_num(vectors[part]))
+        named[part] = members[table.argmax(1)]
+    return scores, named

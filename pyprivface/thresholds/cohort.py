@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface._native import largest_dots
+from pyprivface.thresholds.pooling import pool
 
 Floats = NDArray[np.float32]
 
-MIN_PEOPLE = 300  # with fewer, the means describe the folder rather than faces at large
+MIN_PEOPLE = 300  # for a release: with fewer, the means describe the folder rather than faces at large
 MIN_CLUSTER = 8  # people in each mean
 MAX_CLUSTERS = 96
 _FOLDS = 5
@@ -28,13 +29,13 @@ class Cohort:
     weight: float = 0.35
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros((0, 0), np.float32), 0.0)
+
+    @classmethod
     def fit(cls, vectors: Floats, labels: NDArray[np.intp]) -> tuple[Self, Floats]:
         """The cohort, and each vector's offset under a cohort that left its person out, as a stranger's."""
-        people = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
-        if len(people) < MIN_PEOPLE:
-            return cls(people[:0], 0.0), np.zeros(len(vectors), np.float32)
-        np.add.at(people, labels, vectors)
-        people /= np.maximum(np.linalg.norm(people, axis=1, keepdims=True), 1e-9)
+        people = pool(vectors, labels).vectors
         rng = np.random.default_rng(0)
         count = min(MAX_CLUSTERS, len(people) // (2 * MIN_CLUSTER))
         fold = rng.permutation(len(people)) % _FOLDS
@@ -56,8 +57,8 @@ class Cohort:
 def _cluster(people: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means that dissolves any cluster of fewer than MIN_CLUSTER people."""
     means = people[rng.choice(len(people), count, replace=False)]
-    for step in range(30):
+    for step in range(16):
         member = (people @ means.T - (means**2).sum(1) / 2).argmax(1) == np.arange(len(means))[:, None]
-        member = member[member.sum(1) >= min(1 + step // 3, MIN_CLUSTER)].astype(np.float32)
+        member = member[member.sum(1) >= min(1 + 2 * step // 3, MIN_CLUSTER)].astype(np.float32)
         means = member @ people / member.sum(1, keepdims=True)
     return means

@@ -18,7 +18,7 @@ Floats = NDArray[np.float32]
 MIN_PEOPLE = 8  # with fewer, a fitted direction would describe them, and a release holds nobody's signature
 _FOLDS = 4
 _TAIL = 3.7  # standard deviations among strangers: about where thresholds lie
-_FREE_SHARE = 0.9  # of good photos, which lose nothing
+FREE_SHARE = 0.9  # of good photos, which lose nothing
 _MARGIN = 1.5  # on the discount that spoiled copies need on average
 # Of the way from the mean face to a kind of faceless packet. The limit is so many deviations of good photos.
 _FACELESS_DEVIATIONS, _FACELESS_LIMITS = 4.0, (0.55, 0.72)
@@ -73,7 +73,7 @@ class Damage:
             poor[held_copies] = _largest(measures, copies.vectors[held_copies])
 
         # A regression shrinks towards zero. Stretch it until the copies get what they need.
-        free = np.quantile(good, _FREE_SHARE)
+        free = np.quantile(good, FREE_SHARE)
         got = np.maximum(poor - free, 0).mean()
         stretch = _MARGIN * min(copies.needs.mean() / max(got, 1e-9), 8)
         measures = copies.regress(vectors, ridge)

@@ -1,76 +1,151 @@
 """The chance that one stranger reaches a score against one signature, as a table that errs high.
 
-Closeness, -log(1 - score), is nearly normal between strangers: against the normal deviate z of the rate
-it gives a line that bends upwards a little. So the table is measured as far as the data goes, and then
-continues that line, bending as the signatures of CFP and of LFW's training people do.
-bench/open_set.py checks it on other people.
+Closeness, -log(1 - score), is nearly normal between strangers: against the normal deviate z of the rate it
+gives a line. The table is measured as far as enough pairs of people support it, and then continues that line.
+
+Two things bend the line upwards. Real faces have look-alikes, which the constants here allow for; they were
+fitted on CFP and LFW's training people. And a population may hold tight groups, which show first in its few
+closest pairs, so the line is steepened until it passes through those too. bench/open_set.py checks the result
+on other people and other backbones.
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Table = NDArray[np.float64]
+Floats = NDArray[np.float32]
 
 ENOUGH_PAIRS = 20  # of people above a score, for its rate to count as measured
-# Beyond the data, the slope grows by twice the bend for each unit of z: faster among look-alikes.
-_BEND, _LOOK_ALIKE_BEND, _LOOK_ALIKES_FROM = 0.06, 0.15, 2.75
+_CLOSEST_PAIRS = (8, 4, 2, 1)
+_LUCK = 1.0  # of those pairs' own standard deviations, which are put down to chance
+# Of closeness against z squared, as a share of the slope: at first, and from where look-alikes begin.
+_BEND, _LOOK_ALIKE_BEND, _LOOK_ALIKES_FROM = 0.06, 0.25, 2.75
 _SLOPE_SPAN = 1.5  # in z
+_STEEPEST = 3.2  # times the slope in the middle of the curve
 _SIGMAS = 1.645  # a one-sided 95% margin for the luck of the sample
 _PERSON_VARIANCE = 9.0  # of a rate's logarithm, times people: some faces resemble far more others than most
-_LOW, _HIGH, _BINS = -1.5, 14.0, 1 << 16
-
-_NORMAL = NormalDist()
+_LOW, _HIGH, _BINS = -2.0, 14.0, 1 << 14
 _EDGES = np.linspace(_LOW, _HIGH, _BINS + 1)[1:]
 
 
-def fit_tail(
-    vectors: NDArray[np.float32], offsets: NDArray[np.float32], labels: NDArray[np.intp]
-) -> tuple[Table, Table, float]:
-    """Ascending scores, their rates, and the lowest rate that was measured. `labels` are 0, 1, 2, ..."""
-    people = int(labels.max()) + 1
-    pairs = people * (people - 1) / 2
-    above = _share_above(vectors, offsets, labels)
+def closeness_of(scores: NDArray[np.floating]) -> NDArray[np.floating]:
+    return -np.log(np.maximum(1 - scores, 1e-7))
 
-    def closeness_at(rates: Table) -> Table:
-        return _EDGES[np.searchsorted(-above, -rates)]
 
-    last = -_NORMAL.inv_cdf(min(ENOUGH_PAIRS / pairs, 0.1))
-    rates = _rates(np.linspace(-1, last, 32))
-    measured = closeness_at(rates)
-    slope = (measured[-1] - closeness_at(_rates(np.array([last - _SLOPE_SPAN])))[0]) / _SLOPE_SPAN
-    slope = max(slope * (1 + 4 / people), 0.7 / people**0.5)  # a few people can all be alike, or all unlike
-    margins = np.exp(
-        _SIGMAS * np.sqrt(_PERSON_VARIANCE / people + 1 / np.maximum(rates * pairs, ENOUGH_PAIRS))
+def score_of(closeness: Table) -> Table:
+    return -np.expm1(-np.minimum(closeness, _HIGH))
+
+
+def deviate_of(rate: float) -> float:
+    return -NormalDist().inv_cdf(rate)
+
+
+def rate_uncertainty(people: int, pairs_above: Table | float) -> Table:
+    """The standard deviation of the logarithm of a rate that was measured on so many."""
+    return np.sqrt(_PERSON_VARIANCE / people + 1 / np.asarray(pairs_above))
+
+
+@dataclass(frozen=True, eq=False)
+class Strangers:
+    """The scores between all pairs of different people. Every pair of people weighs the same."""
+
+    people: int
+    share_above: Table  # each of _EDGES
+
+    @classmethod
+    def compare(cls, vectors: Floats, offsets: Floats, labels: NDArray[np.intp]) -> Self:
+        """`labels` are 0, 1, 2, ..."""
+        weights = (1 / np.bincount(labels)[labels]).astype(np.float32)
+        counts = np.zeros(_BINS)
+        for start in range(0, len(vectors), 128):
+            rows, later = slice(start, start + 128), slice(start, None)
+            closeness = closeness_of(vectors[rows] @ vectors[later].T - offsets[later] - offsets[rows, None])
+            bins = ((closeness - _LOW) * (_BINS / (_HIGH - _LOW))).astype(np.intp).clip(0, _BINS - 1)
+            weight = (labels[rows, None] != labels[later]) * weights[later] * weights[rows, None]
+            weight[:, :128] = np.triu(weight[:, :128])
+            counts += np.bincount(bins.ravel(), weight.ravel(), _BINS)
+        return cls(int(labels.max()) + 1, np.r_[counts[:0:-1].cumsum()[::-1], 0] / counts.sum())
+
+    @property
+    def pairs(self) -> float:
+        return self.people * (self.people - 1) / 2
+
+    def closeness_at(self, rates: Table | float) -> Table:
+        return _EDGES[np.searchsorted(-self.share_above, -rates)]
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    scores: Table  # ascending
+    rates: Table  # at which one stranger reaches each score against one signature
+    measured_rate: float  # lower rates are extrapolated
+
+    @classmethod
+    def fit(cls, strangers: Strangers) -> Self:
+        people, pairs = strangers.people, strangers.pairs
+        last = deviate_of(min(ENOUGH_PAIRS / pairs, 0.1))
+        rates = _rates(np.linspace(-1, last, 32))
+        measured = strangers.closeness_at(rates)
+        margins = np.exp(_SIGMAS * rate_uncertainty(people, np.maximum(rates * pairs, ENOUGH_PAIRS)))
+        beyond = np.linspace(0, 10 - last, 65)[1:]
+        closeness = np.r_[measured, _continued(strangers, last, beyond)]
+        bounded = np.minimum(np.r_[rates * margins, _rates(last + beyond) * margins[-1]], 1)
+        bounded[0] = 1
+        return cls.through(closeness, np.minimum.accumulate(bounded), float(bounded[len(rates) - 1]))
+
+    @classmethod
+    def through(cls, closeness: Table, rates: Table, measured_rate: float) -> Self:
+        strictly_ascending = 1e-9 * np.arange(len(closeness))
+        return cls(score_of(closeness) + strictly_ascending, rates, measured_rate)
+
+    def score_at(self, rates: Table | float) -> Table:
+        return np.interp(-np.log(rates), self._rarities, self.scores)
+
+    def rate_at(self, score: float) -> float:
+        return math.exp(-np.interp(score, self.scores, self._rarities))
+
+    @cached_property
+    def _rarities(self) -> Table:
+        return -np.log(self.rates)
+
+
+def _rise(beyond: Table | float, last: float) -> Table:
+    """Of closeness at a slope of 1, from the last measured z to so much further."""
+    among_look_alikes = np.maximum(beyond - max(_LOOK_ALIKES_FROM - last, 0), 0)
+    return beyond + _BEND * beyond**2 + (_LOOK_ALIKE_BEND - _BEND) * among_look_alikes**2
+
+
+def _continued(strangers: Strangers, last: float, beyond: Table) -> Table:
+    """The closeness at so much further than `last`, the z where the measured part ends."""
+    people = strangers.people
+    low, high, before, halfway, end = strangers.closeness_at(
+        _rates(np.array([-1, 0.5, last - _SLOPE_SPAN, last - _SLOPE_SPAN / 2, last]))
     )
-
-    beyond = np.linspace(0, 10 - last, 65)[1:]
-    far = np.maximum(beyond - max(_LOOK_ALIKES_FROM - last, 0), 0)
-    rise = beyond + _BEND * beyond**2 + (_LOOK_ALIKE_BEND - _BEND) * far**2
-    closeness = np.r_[measured, measured[-1] + slope * rise]
-    scores = -np.expm1(-np.minimum(closeness, _HIGH)) + 1e-9 * np.arange(len(closeness))  # strictly ascending
-    bounded = np.minimum(np.r_[rates * margins, _rates(last + beyond) * margins[-1]], 1)
-    bounded[0] = 1
-    return scores, np.minimum.accumulate(bounded), float(bounded[len(rates) - 1])
+    slope = (end - before) / _SLOPE_SPAN
+    curvature = max(0.0, (end - 2 * halfway + before) / (_SLOPE_SPAN / 2))
+    deviates = np.array(
+        [deviate_of(rate) for count in _CLOSEST_PAIRS if (rate := count / strangers.pairs) < 0.06]
+    )
+    # With many people, the few closest pairs are more likely one person twice than a tight group.
+    luck = _LUCK * slope / (deviates * np.sqrt(_rates(deviates) * strangers.pairs))
+    climbs = (strangers.closeness_at(_rates(deviates)) - luck - end) * min(1, 60 / people)
+    slope = max(
+        slope + curvature * people / (people + 300),
+        *(climbs / _rise(np.maximum(deviates - last, 0.5), last)),
+        0.0,
+    )
+    # A steep stretch is the step up to a tight group, and the curve levels off on top of it.
+    slope = min(slope, _STEEPEST * (high - low) / 1.5) if people >= 8 else slope
+    slope = max(slope * (1 + 4 / people), 0.7 / people**0.5)  # a few people can all be alike, or all unlike
+    lift = max([0.0, *(climbs - slope * _rise(deviates - last, last))])
+    return end + lift + slope * _rise(beyond, last)
 
 
 def _rates(deviates: Table) -> Table:
     return np.array([math.erfc(z / math.sqrt(2)) / 2 for z in deviates])
-
-
-def _share_above(
-    vectors: NDArray[np.float32], offsets: NDArray[np.float32], labels: NDArray[np.intp]
-) -> Table:
-    """The share of strangers beyond each of _EDGES. Every pair of people weighs the same."""
-    weights = 1 / np.bincount(labels)[labels]
-    counts = np.zeros(_BINS)
-    for start in range(0, len(vectors), 128):
-        rows, later = slice(start, start + 128), slice(start, None)
-        scores = vectors[rows] @ vectors[later].T - offsets[later] - offsets[rows, None]
-        closeness = -np.log(np.maximum(1 - scores, 1e-7))
-        bins = ((closeness - _LOW) * (_BINS / (_HIGH - _LOW))).astype(np.intp).clip(0, _BINS - 1)
-        weight = np.triu(labels[rows, None] != labels[later]) * weights[later] * weights[rows, None]
-        counts += np.bincount(bins.ravel(), weight.ravel(), _BINS)
-    return np.r_[counts[:0:-1].cumsum()[::-1], 0] / counts.sum()

@@ -1,0 +1,126 @@
+"""Thresholds for the people in front of this camera, from a gallery's members.
+
+Members are strangers to each other, of the right population and photographed in the right way. If they are
+more alike than the release expects, beyond what chance explains, its thresholds rise. And as they outnumber
+the people whom the release was calibrated on, their own measurement takes over.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyprivface.thresholds.calibrated import Thresholds
+from pyprivface.thresholds.cohort import Cohort
+from pyprivface.thresholds.damage import FREE_SHARE
+from pyprivface.thresholds.pooling import USUAL_POWER, fit_power, rank_within
+from pyprivface.thresholds.tail import (
+    ENOUGH_PAIRS,
+    Strangers,
+    Tail,
+    closeness_of,
+    rate_uncertainty,
+)
+
+Floats = NDArray[np.float32]
+Labels = NDArray[np.intp]
+
+MIN_PEOPLE = 5
+MAX_PEOPLE, MAX_PHOTOS, MAX_SIGNATURES = 1500, 3, 2000  # that a fit looks at
+_OWN_COHORT_FROM = 150  # people, if they are also three times the release's
+_OWN_LIMIT_FROM = 100  # people, whose own measurement then limits how far thresholds rise
+_DOUBT, _PROOF = 0.75, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
+_MAX_HUBS = 3
+
+
+def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
+    """`vectors` are enrolled signatures of length 1, and `labels` their people. Nothing is stored."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    ranks = rank_within(labels)
+    rows = np.flatnonzero((labels < MAX_PEOPLE) & (ranks < MAX_PHOTOS) & ~release.refused(vectors))
+    rows = rows[np.argsort(ranks[rows], kind="stable")[:MAX_SIGNATURES]]
+    vectors, labels = vectors[rows], np.unique(labels[rows], return_inverse=True)[1]
+    if len(labels) == 0 or labels.max() + 1 < MIN_PEOPLE:
+        return release
+    offsets = release.offsets(vectors)
+    firsts = np.unique(labels, return_index=True)[1]
+    usual = _ordinary(vectors[firsts], offsets[firsts])[labels]
+    vectors, offsets, labels = (
+        vectors[usual],
+        offsets[usual],
+        np.unique(labels[usual], return_inverse=True)[1],
+    )
+
+    people = int(labels.max()) + 1
+    if people >= max(_OWN_COHORT_FROM, 3 * release.people) and not len(release.cohort.means):
+        fitted = _on_their_own(release, vectors, labels)
+    else:
+        fitted = replace(release, tail=_reconciled(release, Strangers.compare(vectors, offsets, labels)))
+    if people > release.people or release.pool_power == USUAL_POWER:
+        return replace(fitted, pool_power=fit_power(vectors, labels, fitted.offsets) or release.pool_power)
+    return fitted
+
+
+def _on_their_own(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
+    """The members also stand in for the cohort that a small calibration folder could not give."""
+    cohort, unseen = Cohort.fit(vectors, labels)
+    # The damage measures of a few people take many good photos for poor ones.
+    discounts = release.damage.discount(vectors)
+    spared = max(0.0, float(np.quantile(discounts, FREE_SHARE))) if len(release.damage.discounts) else 0.0
+    own = replace(release, cohort=cohort, usual_offset=float(np.median(unseen)) - spared)
+    # A member is part of a mean, and so has a larger offset than a stranger would.
+    as_stranger = np.maximum(unseen, own.usual_offset + discounts)
+    offsets = (as_stranger + own.offsets(vectors)) / 2
+    return replace(own, tail=Tail.fit(Strangers.compare(vectors, offsets, labels)))
+
+
+def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
+    """Which people to measure on: not the few who resemble everyone, nor one of each of a few doubles."""
+    people = len(vectors)
+    scores = vectors @ vectors.T - offsets - offsets[:, None]
+    np.fill_diagonal(scores, -1)
+    keep = np.ones(people, bool)
+    if people < 8:
+        return keep
+    # Each person's two closest others. One forged signature can be the closest to all.
+    nearest = scores.argmax(1)
+    named = np.bincount(nearest, minlength=people)
+    hubs = np.argsort(-named)[: min(_MAX_HUBS, people // 8)]
+    keep[hubs[named[hubs] > max(4 + 2 * np.log(people), 0.05 * people) * min(1, people / 20)]] = False
+    scores[:, ~keep] = -1
+    nearest, best = scores.argmax(1), closeness_of(scores.max(1))
+
+    # A double lies far beyond the others' closest, and is so for both.
+    middle, upper = np.quantile(best[keep], [0.4, 0.8])
+    doubles = np.flatnonzero(keep & (best > upper + 4 * (upper - middle)))
+    for person in doubles[np.argsort(-best[doubles])][: 2 * max(3, people // 30)]:
+        keep[person] = not keep[nearest[person]]
+    return keep
+
+
+def _reconciled(release: Thresholds, members: Strangers) -> Tail:
+    rise = _rise_over(release.tail, members)
+    if not rise and members.people <= release.people:
+        return release.tail
+    own = Tail.fit(members)
+    measured, expected = closeness_of(own.scores), closeness_of(release.tail.score_at(own.rates))
+    raised = expected + rise
+    if members.people >= _OWN_LIMIT_FROM:
+        raised = np.minimum(raised, np.maximum(measured, expected))
+    weight = max(0.0, 1 - (release.people / members.people) ** 2)
+    measured_rate = min(own.measured_rate, release.tail.measured_rate)
+    return Tail.through((1 - weight) * raised + weight * measured, own.rates, measured_rate)
+
+
+def _rise_over(expected: Tail, members: Strangers) -> float:
+    """How much closer than expected the members' closest pairs are, as far as that is sure."""
+    pairs_above = min(ENOUGH_PAIRS, members.pairs / 2.5)
+    rises = []
+    for count in {pairs_above, max(pairs_above, members.pairs / 50), max(pairs_above, members.pairs / 6)}:
+        rate = count / members.pairs
+        low, here, high = closeness_of(expected.score_at(np.array([1.5, 1, 1 / 1.5]) * rate))
+        deviation = (high - low) / (2 * np.log(1.5)) * rate_uncertainty(members.people, count)
+        excess = float(members.closeness_at(rate)) - here
+        sure = np.clip((excess / max(deviation, 1e-9) - _DOUBT) / (_PROOF - _DOUBT), 0, 1)
+        rises.append(sure * (excess + deviation / 2))
+    return float(max(rises))
