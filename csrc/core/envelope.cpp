@@ -18,6 +18,12 @@ bool vector_fits(size_t payload_size, size_t other_bytes) {
   return payload_size > other_bytes && size % sizeof(float) == 0 && size <= sizeof(float) * kMaxDimension;
 }
 
+bool in_range(Pooled pooled) {
+  static_assert(sizeof pooled == 8);
+  if (pooled.frames == 1) return pooled.coherence == 1;
+  return pooled.frames > 1 && pooled.frames <= kMaxPooled && pooled.coherence > 0 && pooled.coherence <= 1;
+}
+
 bool payload_fits(Envelope::Kind kind, size_t size) {
   switch (kind) {
     case Envelope::kCompactPacket:
@@ -27,9 +33,9 @@ bool payload_fits(Envelope::Kind kind, size_t size) {
     case Envelope::kSignature:
       return vector_fits(size, 0);
     case Envelope::kPooledSignature:
-      return vector_fits(size, sizeof(uint32_t));
+      return vector_fits(size, sizeof(Pooled));
     case Envelope::kLockedSignature:
-      return vector_fits(size, sizeof(uint32_t) + kKeyIdBytes + kProofBytes);
+      return vector_fits(size, sizeof(Pooled) + kKeyIdBytes + kProofBytes);
   }
   return false;
 }
@@ -71,11 +77,12 @@ Envelope Envelope::unpack(std::string_view data) {
 std::string SignatureEnvelope::pack() const {
   const bool locked = !key_id.empty();
   const bool key_fits = locked ? key_id.size() == kKeyIdBytes && proof.size() == kProofBytes : proof.empty();
-  if (!key_fits || pooled < 1 || pooled > kMaxPooled || !vector_fits(vector.size(), 0)) {
+  if (!key_fits || !in_range(pooled) || !vector_fits(vector.size(), 0)) {
     throw Error(Error::kInput,
                 "A part of this signature has the wrong size. Seal what the encoder, pool or lock returns.");
   }
-  if (!locked && pooled == 1) return Envelope{Envelope::kSignature, fingerprint, challenge, vector}.pack();
+  if (!locked && pooled.frames == 1)
+    return Envelope{Envelope::kSignature, fingerprint, challenge, vector}.pack();
   std::string payload(reinterpret_cast<const char*>(&pooled), sizeof pooled);
   payload.append(vector).append(key_id).append(proof);
   return Envelope{locked ? Envelope::kLockedSignature : Envelope::kPooledSignature, fingerprint, challenge,
@@ -90,8 +97,9 @@ SignatureEnvelope SignatureEnvelope::unpack(std::string_view data) {
   if (outer.kind == Envelope::kSignature) return {outer.fingerprint, outer.challenge, outer.payload};
 
   const bool locked = outer.kind == Envelope::kLockedSignature;
-  const auto pooled = in.read<uint32_t>();
-  in.require(pooled >= (locked ? 1 : 2) && pooled <= kMaxPooled, "its count of frames is out of range");
+  const auto pooled = in.read<Pooled>();
+  in.require(in_range(pooled) && (locked || pooled.frames > 1),
+             "its count of frames or its coherence is out of range");
   const size_t key_id_size = locked ? kKeyIdBytes : 0, proof_size = locked ? kProofBytes : 0;
   const std::string_view vector = in.take(in.left() - key_id_size - proof_size);
   return {outer.fingerprint, outer.challenge, vector, pooled, in.take(key_id_size), in.take(proof_size)};

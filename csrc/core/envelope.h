@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/pool.h"
+
 namespace privface {
 
 constexpr size_t kFingerprintBytes = 16;
@@ -38,7 +40,7 @@ struct Envelope {
 struct SignatureEnvelope {
   std::string_view fingerprint, challenge;
   std::string_view vector;  // of float32
-  uint32_t pooled = 1;
+  Pooled pooled = {};
   std::string_view key_id = {}, proof = {};  // empty unless it is locked
 
   std::string pack() const;

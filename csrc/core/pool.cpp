@@ -1,5 +1,6 @@
 #include "core/pool.h"
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -8,12 +9,13 @@
 
 namespace privface {
 
-uint32_t pool(const float* vectors, const uint32_t* pooled, size_t count, size_t dimension, float* mean) {
+Pooled pool(const float* vectors, const Pooled* parts, size_t count, size_t dimension, float* mean) {
   uint64_t frames = 0;
   std::vector<double> sum(dimension);
   for (size_t row = 0; row < count; ++row) {
-    frames += pooled[row];
-    for (size_t i = 0; i < dimension; ++i) sum[i] += double(pooled[row]) * vectors[row * dimension + i];
+    frames += parts[row].frames;
+    const double weight = double(parts[row].frames) * parts[row].coherence;
+    for (size_t i = 0; i < dimension; ++i) sum[i] += weight * vectors[row * dimension + i];
   }
   if (frames == 0 || frames > kMaxPooled) {
     throw Error(Error::kInput, "A signature pools 1 to 65,535 frames. Pool the best few of one visit.");
@@ -25,7 +27,7 @@ uint32_t pool(const float* vectors, const uint32_t* pooled, size_t count, size_t
     throw Error(Error::kInput, "These signatures cancel each other out. Pool frames of one person.");
   }
   for (size_t i = 0; i < dimension; ++i) mean[i] = float(sum[i] / length);
-  return uint32_t(frames);
+  return {uint32_t(frames), frames == 1 ? 1 : float(std::min(length / double(frames), 1.0))};
 }
 
 }  // namespace privface

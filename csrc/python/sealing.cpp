@@ -1,4 +1,6 @@
 // The envelope, the lock and pooling. pyprivface.sealing makes the calls to libsodium.
+#include <pybind11/stl.h>
+
 #include "core/envelope.h"
 #include "core/lock.h"
 #include "core/pool.h"
@@ -8,7 +10,6 @@ namespace privface {
 namespace {
 
 using Floats = py::array_t<float, py::array::c_style>;
-using Counts = py::array_t<uint32_t, py::array::c_style>;
 
 const uint8_t* personal_key(std::string_view bytes) {
   if (bytes.size() != kPersonalKeyBytes) throw Error(Error::kInput, "A personal key has 32 bytes.");
@@ -25,14 +26,17 @@ py::array_t<float> lock_rows(std::string_view secret, const Floats& vectors) {
   });
 }
 
-py::tuple pool_rows(const Floats& vectors, const Counts& pooled) {
-  if (vectors.ndim() != 2 || pooled.size() != vectors.shape(0)) {
+using Frames = std::pair<uint32_t, float>;  // their count and coherence
+
+py::tuple pool_rows(const Floats& vectors, const std::vector<Frames>& frames) {
+  if (vectors.ndim() != 2 || frames.size() != size_t(vectors.shape(0))) {
     throw Error(Error::kInput, "Vectors must have the shape (N, dimension), and each a count.");
   }
+  std::vector<Pooled> parts;
+  for (const auto& [count, coherence] : frames) parts.push_back({count, coherence});
   py::array_t<float> mean(vectors.shape(1));
-  const uint32_t frames =
-      pool(vectors.data(), pooled.data(), pooled.size(), mean.size(), mean.mutable_data());
-  return py::make_tuple(mean, frames);
+  const Pooled all = pool(vectors.data(), parts.data(), parts.size(), mean.size(), mean.mutable_data());
+  return py::make_tuple(mean, Frames(all.frames, all.coherence));
 }
 
 void bind_envelopes(py::module_& module) {
@@ -45,19 +49,21 @@ void bind_envelopes(py::module_& module) {
     return py::make_tuple(int(found.kind), py::bytes(found.fingerprint), py::bytes(found.challenge),
                           py::bytes(found.payload));
   });
-  module.def("pack_signature", [](View fingerprint, View challenge, View vector, uint32_t pooled, View key_id,
-                                  View proof) {
-    return py::bytes(SignatureEnvelope{fingerprint, challenge, vector, pooled, key_id, proof}.pack());
-  });
+  module.def("pack_signature",
+             [](View fingerprint, View challenge, View vector, Frames pooled, View key_id, View proof) {
+               return py::bytes(SignatureEnvelope{
+                   fingerprint, challenge, vector, {pooled.first, pooled.second}, key_id, proof}
+                                    .pack());
+             });
   module.def("unpack_signature", [](View data) {
     const SignatureEnvelope found = SignatureEnvelope::unpack(data);
-    return py::make_tuple(py::bytes(found.vector), found.pooled, py::bytes(found.key_id),
-                          py::bytes(found.proof));
+    return py::make_tuple(py::bytes(found.vector), Frames(found.pooled.frames, found.pooled.coherence),
+                          py::bytes(found.key_id), py::bytes(found.proof));
   });
-  module.def("bytes_to_sign", [](View fingerprint, View challenge, View vector, uint32_t pooled, View key_id,
+  module.def("bytes_to_sign", [](View fingerprint, View challenge, View vector, Frames pooled, View key_id,
                                  View matcher_key) {
-    return py::bytes(
-        SignatureEnvelope{fingerprint, challenge, vector, pooled, key_id}.bytes_to_sign(matcher_key));
+    return py::bytes(SignatureEnvelope{fingerprint, challenge, vector, {pooled.first, pooled.second}, key_id}
+                         .bytes_to_sign(matcher_key));
   });
 }
 

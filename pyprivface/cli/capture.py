@@ -15,6 +15,7 @@ from pyprivface.cli.options import (
     FaceOption,
     JsonOption,
     KeyOption,
+    PersonalKeyOption,
     ReleaseOption,
     each_item,
     files_in,
@@ -105,11 +106,12 @@ def encode(
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
     digest: DigestOption = None,
+    personal_key: PersonalKeyOption = None,
     device: DeviceOption = "cpu",
     as_json: JsonOption = False,
 ) -> None:
     """Turn photos or sealed packets into sealed signatures. For photos, the public key is enough."""
-    from pyprivface import PublicKey, Release
+    from pyprivface import PersonalKey, PublicKey, Release
     from pyprivface.intake import Intake
 
     targets, public = _targets(files, out, SIGNATURE), PublicKey.load(key)
@@ -119,12 +121,16 @@ def encode(
         face=face.value,
         challenge=challenge.encode(),
         own_photos=True,
+        personal_key=PersonalKey.load(personal_key) if personal_key else None,
         device=device,
         files=len(targets),
     )
-    _write_each(
-        targets, lambda path: ([intake.signature(path).seal(public, challenge.encode())], []), as_json
-    )
+
+    def seal(path: Path) -> Sealed:
+        signature, faces = intake.read(path)
+        return [signature.seal(public, challenge.encode())], faces
+
+    _write_each(targets, seal, as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -20,6 +20,7 @@ from pyprivface.cli.options import (
     GalleryOption,
     JsonOption,
     KeyOption,
+    PersonalKeyOption,
     ReleaseOption,
     each_item,
     files_in,
@@ -37,7 +38,9 @@ RateOption = Annotated[
 ]
 FILES_HELP = "Photos, sealed packets or sealed signatures, or folders of them."
 
-care = typer.Typer(help="List, check, back up, restore, copy or re-encrypt a gallery.", no_args_is_help=True)
+care = typer.Typer(
+    help="List, check, back up, restore, copy or re-encrypt a gallery, or revoke a key.", no_args_is_help=True
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -46,10 +49,20 @@ def register(app: typer.Typer) -> None:
     app.add_typer(care, name="gallery")
 
 
-def keygen(key: KeyOption, as_json: JsonOption = False) -> None:
+def keygen(
+    key: KeyOption,
+    personal: Annotated[
+        bool, typer.Option("--personal", help="Make one person's key, not a matcher's.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Make a key, and beside it KEY.pub for clients. Keep the key apart from the gallery."""
-    from pyprivface.sealing.keys import Key
+    from pyprivface import Key, PersonalKey
 
+    if personal:
+        (mine := PersonalKey.generate()).save(key)
+        text = f"Wrote {key}: keep it on this person's device, for one service.\nIts id is {mine.id.hex()}."
+        return show({"key": key, "id": mine.id.hex()}, text, as_json)
     new, public = Key.generate(), Path(f"{key}.pub")
     if public.exists() and not key.exists():
         raise InputError(f"{public} exists, and belongs to another key. Choose another path.")
@@ -72,6 +85,7 @@ def enroll(
     insist: Annotated[bool, typer.Option("--insist", help="Compare no faces, as for a twin.")] = False,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    personal_key: PersonalKeyOption = None,
     digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -79,10 +93,14 @@ def enroll(
     from pyprivface.gallery.folder import enroll_files, enroll_folder
     from pyprivface.people import list_photos
 
+    if personal_key and not files:
+        raise InputError("A personal key is for one person. Give a name and that person's files.")
     named = [(who, path) for path in files_in(files)] if files else list_photos(who)
     if math.isnan(expires_in_days or 0):
         raise InputError("--expires-in-days takes a number.")
-    opened, intake = _matcher(release, digest, gallery, key, face, challenge, len(named), create=True)
+    opened, intake = _matcher(
+        release, digest, gallery, key, personal_key, face, challenge, len(named), create=True
+    )
     with opened:
         expires = None if expires_in_days is None else timedelta(expires_in_days)
         if files:
@@ -118,18 +136,21 @@ def identify(
     rate: RateOption = 0.001,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    personal_key: PersonalKeyOption = None,
     digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say who each file shows. Exits with 1 if any is a stranger."""
     files = files_in(files)
     opened, intake = _matcher(
-        release, digest, gallery, key, face, challenge, len(files), false_match_rate=rate
+        release, digest, gallery, key, personal_key, face, challenge, len(files), false_match_rate=rate
     )
 
     def search(path: Path) -> dict[str, Any]:
-        found = [asdict(match) for match in opened.candidates(intake.signature(path), top or 1)]
-        return {"match": found[0] if found and found[0]["accepted"] else None, "candidates": found[:top]}
+        signature, faces = intake.read(path)
+        found = [asdict(match) for match in opened.candidates(signature, top or 1)]
+        best = found[0] if found and found[0]["accepted"] else None
+        return {"match": best, "candidates": found[:top], "faces": [seen.to_json() for seen in faces]}
 
     with opened:
         _report(each_item(files, search, "Identifying"), as_json)
@@ -144,18 +165,20 @@ def verify(
     rate: RateOption = 0.001,
     face: FaceOption = FaceChoice.only,
     challenge: ChallengeOption = "",
+    personal_key: PersonalKeyOption = None,
     digest: DigestOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say whether each file shows this person. Exits with 0 only if all do."""
     files = files_in(files)
     opened, intake = _matcher(
-        release, digest, gallery, key, face, challenge, len(files), false_match_rate=rate
+        release, digest, gallery, key, personal_key, face, challenge, len(files), false_match_rate=rate
     )
 
     def compare(path: Path) -> dict[str, Any]:
-        match = opened.verify(name, intake.signature(path))
-        return {"match": asdict(match) if match else None}
+        signature, faces = intake.read(path)
+        match = opened.verify(name, signature)
+        return {"match": asdict(match) if match else None, "faces": [seen.to_json() for seen in faces]}
 
     with opened:
         _report(each_item(files, compare, "Verifying"), as_json)
@@ -180,20 +203,39 @@ def list_people(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Each person's name, number of signatures and expiry."""
+    """Each person's name, number of signatures, expiry and personal keys."""
     with _open(gallery, key) as opened:
         people = opened.people()
     if not_in is not None:
         with _open(not_in, key) as other:
             people = [p for p in people if p.name not in other and not other.was_erased(p.name)]
     lines = [
-        f"{p.name}\t{p.signatures}" + (f"\tuntil {p.expires:%F %R} UTC" if p.expires else "") for p in people
+        f"{p.name}\t{p.signatures}"
+        + (f"\tuntil {p.expires:%F %R} UTC" if p.expires else "")
+        + "".join(f"\tkey {key}" for key in p.keys)
+        for p in people
     ]
     show(
         [vars(person) for person in people],
         "\n".join(lines) or f"Nobody is {'left' if not_in else 'enrolled'}.",
         as_json,
     )
+
+
+@care.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(help="As `gallery list` shows it.")],
+    gallery: GalleryOption,
+    key: KeyOption,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase what one personal key locked, as for a lost device. Exits with 1 if it was not enrolled."""
+    with _open(gallery, key) as opened:
+        erased = opened.revoke(key_id)
+    show(
+        {"erased": erased}, f"Signatures erased: {erased}." if erased else "No such key is enrolled.", as_json
+    )
+    raise typer.Exit(0 if erased else 1)
 
 
 @care.command()
@@ -290,16 +332,20 @@ def _matcher(
     digest: str | None,
     gallery: str,
     key: Path,
+    personal_key: Path | None,
     face: FaceChoice,
     challenge: str,
     files: int,
     **options: Any,
 ) -> tuple["Gallery", "Intake"]:
-    from pyprivface import Gallery, Key, Release
+    from pyprivface import Gallery, Key, PersonalKey, Release
     from pyprivface.intake import Intake
 
     secret, opened = Key.load(key), Release.open(release, digest=digest)
-    intake = Intake(opened, secret, face=face.value, challenge=challenge.encode(), files=files)
+    mine = PersonalKey.load(personal_key) if personal_key else None
+    intake = Intake(
+        opened, secret, face=face.value, challenge=challenge.encode(), personal_key=mine, files=files
+    )
     return Gallery(gallery, opened, secret, **({"create": False} | options)), intake
 
 

@@ -32,6 +32,9 @@ GalleryOption = Annotated[
     str, typer.Option("--gallery", envvar="PYPRIVFACE_GALLERY", help="A SQLite file or a postgresql:// URL.")
 ]
 KeyOption = Annotated[Path, typer.Option("--key", envvar="PYPRIVFACE_KEY", help="The key file.")]
+PersonalKeyOption = Annotated[
+    Path | None, typer.Option("--personal-key", help="Lock each signature with this personal key.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 FaceOption = Annotated[FaceChoice, typer.Option("--face", help="Which face to take from a photo.")]
 ChallengeOption = Annotated[

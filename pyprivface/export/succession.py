@@ -20,6 +20,7 @@ from pyprivface.files import StrPath
 from pyprivface.people import People
 from pyprivface.release import Release
 from pyprivface.thresholds import Thresholds
+from pyprivface.thresholds.pooling import rank_within
 
 Floats = NDArray[np.float32]
 
@@ -65,7 +66,7 @@ def succeed(
         for carried in _carry_over(old, step):
             entries.setdefault(carried.fingerprint, carried)
     margin = max((entry.margin for entry in entries.values()), default=0)
-    return replace(thresholds, scores=thresholds.scores + margin), [asdict(e) for e in entries.values()]
+    return replace(thresholds, margin=margin), [asdict(e) for e in entries.values()]
 
 
 def measure(
@@ -131,8 +132,7 @@ def describe(release: Release, predecessors: Sequence[Release]) -> list[str]:
 def _sample(labels: NDArray[np.int64]) -> NDArray[np.intp]:
     """Rows with a few photos of each person, first of those who have several."""
     order = np.argsort(labels, kind="stable")
-    rank = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    rows = order[rank < _MAX_PHOTOS_EACH]
+    rows = order[rank_within(labels)[order] < _MAX_PHOTOS_EACH]
     alone = np.bincount(labels)[labels[rows]] == 1
     return rows[np.argsort(alone, kind="stable")][:_MAX_PHOTOS]
 

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from pyprivface.gallery.erasures import PAGE_MARKS, Erasures, Page, join_pages, page_to_bytes
 from pyprivface.gallery.header import Header, new_identity
 from pyprivface.gallery.index import Index
-from pyprivface.gallery.rows import Rows
+from pyprivface.gallery.rows import NEVER, Rows
 from pyprivface.gallery.vault import Vault
+
+Masks = dict[int, NDArray[np.bool_]]  # by the number of a chunk: some of its rows
 
 
 class Change:
@@ -27,18 +29,23 @@ class Change:
         self._pending: list[Rows] = []
         self._erased: list[Page] = []
 
-    def erase(self, masks: dict[int, NDArray[np.bool_]]) -> int:
-        for number, mask in masks.items():
-            rows = self._take(number)
-            self._erased.append(self._erasures.page_for(rows.where(mask)))
-            self.add(rows.where(~mask))
+    def erase(self, masks: Masks) -> int:
+        self.rewrite(masks, {}, NEVER)
         return sum(int(mask.sum()) for mask in masks.values())
 
-    def set_expiry(self, masks: dict[int, NDArray[np.bool_]], expiry: int) -> None:
-        for number, mask in masks.items():
-            if (self.index.chunks[number].rows.expiries[mask] != expiry).any():
-                rows = self._take(number)
-                self.add(replace(rows, expiries=np.where(mask, expiry, rows.expiries)))
+    def set_expiry(self, masks: Masks, expiry: int) -> None:
+        self.rewrite({}, masks, expiry)
+
+    def rewrite(self, erased: Masks, expiring: Masks, expiry: int) -> None:
+        """Both at once, since a chunk can be taken only once."""
+        for number in erased.keys() | expiring.keys():
+            rows = self.index.chunks[number].rows
+            expiries = np.where(expiring.get(number, False), expiry, rows.expiries)
+            if number in erased:
+                self._erased.append(self._erasures.page_for(rows.where(erased[number])))
+                self.add(replace(self._take(number), expiries=expiries).where(~erased[number]))
+            elif (expiries != rows.expiries).any():
+                self.add(replace(self._take(number), expiries=expiries))
 
     def add(self, rows: Rows, encoders: Iterable[bytes] = ()) -> None:
         """`encoders` are the fingerprints of those that made the rows, if the rows are new."""

@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface.errors import InputError
+from pyprivface.gallery import locks
 from pyprivface.gallery.change import Change
 from pyprivface.gallery.errors import ErasedPersonError, RefusedFaceError
 from pyprivface.gallery.faces import Faces, enrolled_faces
 from pyprivface.gallery.index import Index, Snapshot
-from pyprivface.gallery.matching import vectors_of
+from pyprivface.gallery.matching import pools_of
 from pyprivface.gallery.names import as_given, unusual, visible_part
+from pyprivface.gallery.outsiders import stranger_level
 from pyprivface.gallery.replica import Replica
-from pyprivface.gallery.rows import NEVER, Rows
+from pyprivface.gallery.rows import KEY, NEVER, NO_KEY, Rows
 from pyprivface.gallery.screening import Screening
 from pyprivface.gallery.values import Expiry, expiry_moment, source_digest
 from pyprivface.release import Release
@@ -55,32 +58,49 @@ class Enroller:
         self._replica, self._release, self._terms = replica, release, terms
 
     def enroll(
-        self, names: Iterable[str], signatures: Sequence[Signature], sources: Iterable[bytes] | None
+        self,
+        names: Iterable[str],
+        signatures: Sequence[Signature],
+        sources: Iterable[bytes] | None,
+        *,
+        retiring: bytes | None = None,
     ) -> Admission:
+        """`retiring` is a personal key that these signatures replace. If it is gone, nothing changes."""
         given = self._rows(names, signatures, sources)
         with self._replica.current() as index:
             plan = self._plan(given, index)
-        refused = self._screen(plan, plan.new, plan.snapshot, self._enrolled)  # slow, so outside the turn
+            refused = self._check_keys(plan, signatures, index, retiring)
+        # This is slow, and so is done before the turn to write.
+        refused |= self._screen(plan, _without(plan.new, refused), plan.snapshot, self._enrolled)
         with self._replica.change() as change:
             if change.index.snapshot is not plan.snapshot:
                 earlier, plan = plan, self._plan(given, change.index)
+                refused |= self._check_keys(plan, signatures, change.index, retiring)
                 refused |= self._screen_again(plan, earlier, refused, change.index)
+            if retiring and retiring not in change.index.keys:
+                return Admission(0, {})
             admitted = _without(plan.new, refused)
             encoders = {signatures[row].fingerprint for row in np.flatnonzero(admitted).tolist()}
-            self._write(change, plan.rows, admitted, encoders)
+            self._write(change, plan.rows, admitted, encoders, retiring)
         return Admission(int(admitted.sum()), refused | plan.erased)
 
     def _rows(
         self, names: Iterable[str], signatures: Sequence[Signature], sources: Iterable[bytes] | None
     ) -> Rows:
         names = [as_given(name) for name in ([names] if isinstance(names, str) else names)]
-        vectors = vectors_of(signatures, self._release)
-        self._release.thresholds.require_informative(vectors)
+        pools = pools_of(signatures, self._release)
+        vectors, ids = pools.scaled(1), [signature.key_id for signature in signatures]
+        keys = np.array([key or NO_KEY for key in ids], KEY) if any(ids) else None
+        self._release.thresholds.require_informative(
+            pools.vectors, unless=keys is not None and keys != np.void(NO_KEY)
+        )
         digests = list(map(source_digest, map(np.ndarray.tobytes, vectors) if sources is None else sources))
         if not len(names) == len(vectors) == len(digests):
             raise InputError(f"Give one name and one source for each of the {len(vectors)} signatures.")
         self._expiry = NEVER if self._terms.expires is None else expiry_moment(self._terms.expires)
-        return Rows(names, np.array(digests, np.uint64), np.full(len(names), self._expiry, np.int64), vectors)
+        return Rows(
+            names, np.array(digests, np.uint64), np.full(len(names), self._expiry, np.int64), vectors, keys
+        )
 
     @property
     def _renews(self) -> bool:
@@ -107,6 +127,15 @@ class Enroller:
             erased = {row: ErasedPersonError(name) for row, name in enumerate(names) if name in gone}
         return _Plan(index.snapshot, rows, _without(new, erased), erased)
 
+    def _check_keys(
+        self, plan: _Plan, signatures: Sequence[Signature], index: Index, retiring: bytes | None
+    ) -> Refusals:
+        refused = locks.refuse_misused(index, plan.rows, signatures, retiring)
+        if plan.rows.keys is not None and not self._terms.insist:
+            level = stranger_level(self._release, locked=True)
+            refused |= locks.refuse_outsiders(index, plan.rows, _without(plan.new, refused), level)
+        return self._reported(refused)
+
     def _enrolled(self, names: Set[str]) -> dict[str, Faces]:
         with self._replica.current() as index:
             return enrolled_faces(index, names)
@@ -120,6 +149,7 @@ class Enroller:
         *,
         each_other: bool = True,
     ) -> Refusals:
+        chosen = chosen & ~plan.rows.locked()
         if self._terms.insist or not chosen.any():
             return {}
         rows = plan.rows if chosen.all() else plan.rows.where(chosen)
@@ -132,7 +162,9 @@ class Enroller:
         if each_other:
             screening.refuse_repeated()
         positions = np.flatnonzero(chosen)
-        refused = {int(positions[row]): error for row, error in screening.refused.items()}
+        return self._reported({int(positions[row]): error for row, error in screening.refused.items()})
+
+    def _reported(self, refused: Refusals) -> Refusals:
         for row, error in refused.items():
             error.row = row
         if refused and self._terms.all_or_none:
@@ -149,9 +181,23 @@ class Enroller:
         fresh |= {index.chunks[number] for number in index.find(names)}
         return self._screen(plan, chosen, Snapshot(fresh), enrolled, each_other=False)
 
-    def _write(self, change: Change, rows: Rows, admitted: NDArray[np.bool_], encoders: Set[bytes]) -> None:
-        if self._renews:
-            change.set_expiry(change.index.find(set(rows.names)), self._expiry)
+    def _write(
+        self,
+        change: Change,
+        rows: Rows,
+        admitted: NDArray[np.bool_],
+        encoders: Set[bytes],
+        retiring: bytes | None,
+    ) -> None:
+        index = change.index
+        # Someone who gets a key must leave no face with the matcher, and no way in but the key.
+        gone = (
+            index.find(set(compress(rows.names, admitted & rows.locked())) - index.keys_of.keys())
+            if rows.keys is not None
+            else {}
+        )
+        gone |= locks.under_key(index, retiring) if retiring else {}
+        change.rewrite(gone, index.find(set(rows.names)) if self._renews else {}, self._expiry)
         change.add(rows if admitted.all() else rows.where(admitted), sorted(encoders))
 
 

@@ -79,6 +79,10 @@ class DuplicateFaceError(RefusedFaceError):
         self.other = other
 
 
+class PersonalKeyError(RefusedFaceError):
+    """A signature breaks a rule of personal keys."""
+
+
 class ErasedPersonError(RefusedFaceError):
     """Someone who was forgotten, or expired, comes back only by name."""
 

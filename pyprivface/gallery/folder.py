@@ -86,7 +86,7 @@ def enroll_files(
             if not by_name and gallery.was_erased(name):
                 return _File(name, path, erased=True)
             data = read_input(path)
-            source = hashlib.sha256(data).digest()
+            source = hashlib.sha256(data).digest() + (intake.personal_key.id if intake.personal_key else b"")
             signature = None if gallery.has_source(name, source) else intake.signature(path, data)
             return _File(name, path, source, signature)
         except _FILE_ERRORS as error:

@@ -12,9 +12,10 @@ import numpy as np
 
 from pyprivface.errors import InputError
 from pyprivface.files import StrPath
-from pyprivface.gallery import rotation
+from pyprivface.gallery import locks, rotation
 from pyprivface.gallery.enrolment import Admission, Enroller, Terms
 from pyprivface.gallery.errors import GalleryError, ReadOnlyError, UnknownPersonError
+from pyprivface.gallery.index import Index
 from pyprivface.gallery.matching import Matcher
 from pyprivface.gallery.names import as_given
 from pyprivface.gallery.replica import Replica
@@ -24,7 +25,7 @@ from pyprivface.gallery.vault import Cipher, Vault, open_store
 from pyprivface.release import Release
 from pyprivface.sealing.keys import Key
 from pyprivface.sealing.signature import Signature
-from pyprivface.thresholds import DEFAULT_RATE, check_rate
+from pyprivface.thresholds import DEFAULT_RATE, Thresholds, check_rate
 
 MAX_CANDIDATES = 1000
 
@@ -51,6 +52,7 @@ class Gallery:
         self._release, self._key = release, key
         self._vault = Vault(open_store(location), Cipher(key))
         self._replica = Replica(self._vault, release, create=create)
+        self._matcher = Matcher(self._replica, release) if release else None
         try:
             self._replica.open()
         except BaseException:
@@ -65,6 +67,8 @@ class Gallery:
 
     def close(self) -> None:
         self._replica.close()
+        if self._release:  # and with it the templates
+            self._matcher = Matcher(self._replica, self._release)
 
     def __len__(self) -> int:
         """The number of people."""
@@ -83,13 +87,17 @@ class Gallery:
                 counts.update(chunk.rows.names)
                 for row in np.flatnonzero(chunk.rows.expiries != NEVER):
                     expiries[chunk.rows.names[row]] = expiry_date(chunk.rows.expiries[row])
-        return [Person(name, counts[name], expiries.get(name)) for name in sorted(counts)]
+            return [
+                Person(name, counts[name], expiries.get(name), _keys(index, name)) for name in sorted(counts)
+            ]
 
     def person(self, name: str) -> Person | None:
         with self._replica.current() as index:
             name = index.resolve(as_given(name))
             moments = [moment for _, _, moment in index.entries({name})]
-        return Person(name, len(moments), expiry_date(moments[0])) if moments else None
+            return (
+                Person(name, len(moments), expiry_date(moments[0]), _keys(index, name)) if moments else None
+            )
 
     def has_source(self, name: str, source: bytes) -> bool:
         """Whether this person has a signature from `source`, so that encoding it can be skipped."""
@@ -114,6 +122,8 @@ class Gallery:
 
         Raises OtherPersonError for a face that is clearly not this person's, and DuplicateFaceError for one
         that is clearly enrolled under another name. With `insist`, no faces are compared.
+
+        Locked signatures enrol their personal key, and erase any plain signatures of the person.
         """
         signatures = _as_list(signature)
         return self.enroll_many([name] * len(signatures), signatures, expires=expires, insist=insist)
@@ -201,14 +211,42 @@ class Gallery:
     def verify(
         self, name: str, signature: Signature, *, false_match_rate: float | None = None
     ) -> Match | None:
-        """Whether this is that person. Only their signatures count towards the threshold."""
+        """Whether this is that person. The threshold is that of a search of one person."""
         rate = self.false_match_rate if false_match_rate is None else check_rate(false_match_rate)
-        match = Matcher(self._replica, self._opened()).compare(name, signature, rate)
-        return match if match.accepted else None
+        match = self._matching().compare(name, signature, rate)
+        return match if match and match.accepted else None
+
+    def revoke(self, key_id: bytes | str) -> int:
+        """Erase the signatures under one personal key, and return how many: 0 if it was not enrolled.
+
+        A person goes with their last key.
+        """
+        key = locks.as_key_id(key_id)
+        self._replica.require_used()
+        with self._replica.change() as change:
+            return change.erase(locks.under_key(change.index, key))
+
+    def renew(self, name: str, current: Signature, new: Signature | Sequence[Signature]) -> Match | None:
+        """If `current` verifies, replace its personal key by that of the `new` signatures, all at once."""
+        signatures = _as_list(new)
+        if not signatures or not all(getattr(each, "locked", False) for each in [current, *signatures]):
+            raise InputError(
+                "A renewal takes a signature under the present personal key, and some under a new one."
+            )
+        if match := self.verify(name, current):
+            enroller = self._enroller(Terms(None, insist=False, by_name=True, all_or_none=True))
+            if enroller.enroll([name] * len(signatures), signatures, None, retiring=current.key_id).added:
+                return match
+        return None
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """The release's, fitted to the members who are enrolled now."""
+        return self._matching().thresholds()
 
     @property
     def size(self) -> int:
-        """The number of signatures, which is what the threshold of a search follows."""
+        """The number of signatures."""
         with self._replica.current() as index:
             return index.snapshot.size
 
@@ -250,11 +288,20 @@ class Gallery:
             raise GalleryError("Enrolling and matching need the release. Open the gallery with it.")
         return self._release
 
+    def _matching(self) -> Matcher:
+        self._opened()
+        assert self._matcher
+        return self._matcher
+
     def _enroller(self, terms: Terms) -> Enroller:
         return Enroller(self._replica, self._opened(), terms)
 
     def _search(self, signatures: Sequence[Signature], k: int) -> list[list[Match]]:
-        return Matcher(self._replica, self._opened()).search(signatures, k, self.false_match_rate)
+        return self._matching().search(signatures, k, self.false_match_rate)
+
+
+def _keys(index: Index, name: str) -> tuple[str, ...]:
+    return tuple(sorted(key.hex() for key in index.keys_of.get(name, ())))
 
 
 def _as_list(signatures: Signature | Iterable[Signature]) -> Sequence[Signature]:

@@ -15,6 +15,7 @@ from pyprivface.gallery.names import clean_name, unusual, visible_part
 from pyprivface.gallery.rows import NEVER, Rows
 from pyprivface.kernels import thread_count
 from pyprivface.thresholds import Thresholds
+from pyprivface.thresholds.calibrated import REFUSED_OFFSET
 
 _BATCH = 1024  # queries for each native call; Ctrl-C is heard between calls
 
@@ -25,17 +26,20 @@ class Chunk:
     offsets: NDArray[np.float32]
     block: _native.SearchBlock
     first_expiry: int
+    locked: int  # rows
 
     @staticmethod
     def prepare(rows: Rows, thresholds: Thresholds | None) -> Chunk:
-        offsets = thresholds.offsets(rows.vectors) if thresholds else np.zeros(len(rows), np.float32)
+        offsets = np.full(len(rows), REFUSED_OFFSET, np.float32)  # so no search finds a locked row
+        if thresholds:
+            offsets[~rows.locked()] = thresholds.offsets(rows.plain().vectors)
         return Chunk.of(rows, offsets)
 
     @staticmethod
     def of(rows: Rows, offsets: NDArray[np.float32]) -> Chunk:
         owners = np.fromiter(map(hash, rows.names), np.int64, len(rows))
         block = _native.SearchBlock(rows.vectors, offsets, owners)
-        return Chunk(rows, offsets, block, int(rows.expiries.min(initial=NEVER)))
+        return Chunk(rows, offsets, block, int(rows.expiries.min(initial=NEVER)), int(rows.locked().sum()))
 
 
 class Snapshot:
@@ -45,6 +49,7 @@ class Snapshot:
         self.chunks = tuple(chunks)
         self._blocks = _native.SearchBlocks(tuple(chunk.block for chunk in self.chunks))
         self.size = sum(len(chunk.rows) for chunk in self.chunks)
+        self.locked = sum(chunk.locked for chunk in self.chunks)
         self.first_expiry = min((chunk.first_expiry for chunk in self.chunks), default=NEVER)
 
     def search(
@@ -78,10 +83,15 @@ class Index:
         self._spellings: dict[str, set[str]] = {}  # by visible part, the names that have more than that
         self.chunks: dict[int, Chunk] = {}
         self.people: dict[str, tuple[int, ...]] = {}  # the chunks that hold each person
+        self.scattered: set[str] = set()  # those who are in several
+        self.keys: dict[bytes, str] = {}  # whose each personal key is
+        self.keys_of: dict[str, set[bytes]] = {}
         self.snapshot = Snapshot([])
 
     def update(self, gone: Iterable[int], fresh: dict[int, Chunk]) -> None:
+        unsure: dict[bytes, str] = {}
         for number in gone:
+            unsure |= self.chunks[number].rows.key_owners()
             self.overdue.pop(number, None)
             self._overdue_marks.pages.pop(number, None)
             names = self.chunks.pop(number).rows.names
@@ -89,6 +99,8 @@ class Index:
                 numbers = self.people.pop(name)
                 if len(numbers) > 1:
                     self.people[name] = tuple(n for n in numbers if n != number)
+                if len(numbers) == 2:
+                    self.scattered.remove(name)
             for name in unusual(names) if self._spellings else ():
                 if name not in self.people:
                     self._drop_spelling(name)
@@ -96,11 +108,26 @@ class Index:
             here: dict[str, tuple[int, ...]] = dict.fromkeys(chunk.rows.names, (number,))
             for name in self.people.keys() & here.keys():
                 here[name] += self.people[name]
+                self.scattered.add(name)
             self.people.update(here)
             for name in unusual(chunk.rows.names):
                 self._spellings.setdefault(visible_part(name), set()).add(name)
         self.chunks.update(fresh)
+        self._update_keys(unsure, fresh.values())
         self.snapshot = Snapshot(self.chunks.values())
+
+    def _update_keys(self, unsure: dict[bytes, str], fresh: Iterable[Chunk]) -> None:
+        """`unsure` are the keys that were in the chunks that went."""
+        arrived = {key: name for chunk in fresh for key, name in chunk.rows.key_owners().items()}
+        for key, name in unsure.items() - arrived.items():
+            if not any(key in self.chunks[n].rows.key_owners() for n in self.people.get(name, ())):
+                del self.keys[key]
+                self.keys_of[name].remove(key)
+                if not self.keys_of[name]:
+                    del self.keys_of[name]
+        for key, name in arrived.items() - unsure.items():
+            self.keys[key] = name
+            self.keys_of.setdefault(name, set()).add(key)
 
     def _drop_spelling(self, name: str) -> None:
         visible = visible_part(name)

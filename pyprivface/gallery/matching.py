@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface.errors import InputError
 from pyprivface.gallery.errors import UnknownPersonError, WrongEncoderError
+from pyprivface.gallery.index import Index
+from pyprivface.gallery.locks import vectors_under
 from pyprivface.gallery.names import as_given
 from pyprivface.gallery.replica import Replica
+from pyprivface.gallery.templates import Templates
 from pyprivface.gallery.values import Match
 from pyprivface.release import Release
 from pyprivface.sealing.signature import Signature
+from pyprivface.thresholds import Thresholds
+from pyprivface.thresholds.calibrated import REFUSED_OFFSET
+from pyprivface.thresholds.pooling import Pools
 
 
 def vectors_of(signatures: Sequence[Signature], release: Release) -> NDArray[np.float32]:
-    """(N, dimension), if the release can compare them all."""
+    """(N, dimension) unit vectors, if the release can compare them all."""
     comparable, shape = release.comparable, (release.dimension,)
     for signature in signatures:
         if not isinstance(signature, Signature):
@@ -32,37 +37,75 @@ def vectors_of(signatures: Sequence[Signature], release: Release) -> NDArray[np.
     return np.array([signature.vector for signature in signatures], np.float32).reshape(-1, *shape)
 
 
-@dataclass(frozen=True)
-class Matcher:
-    """A person scores as their best signature."""
+def pools_of(signatures: Sequence[Signature], release: Release) -> Pools:
+    vectors = vectors_of(signatures, release)
+    return Pools(vectors, np.array([signature.coherence for signature in signatures], np.float32))
 
-    replica: Replica
-    release: Release
+
+class Matcher:
+    """A person scores by the mean of their signatures: all the plain ones, or all under one personal key."""
+
+    def __init__(self, replica: Replica, release: Release) -> None:
+        self._replica, self._release = replica, release
+        self._templates = Templates(release.thresholds)
+        self._for_locked = release.thresholds.for_locked()
+
+    def thresholds(self) -> Thresholds:
+        with self._replica.current() as index:
+            return self._templates.thresholds(index)
 
     def search(self, signatures: Sequence[Signature], k: int, rate: float) -> list[list[Match]]:
-        vectors = vectors_of(signatures, self.release)
-        offsets = self.release.thresholds.offsets(vectors)
-        with self.replica.current() as index:
-            snapshot = index.snapshot
-        return [
-            [self._match(name, score, snapshot.size, rate) for name, score in hits]
-            for hits in snapshot.search(vectors, offsets, k)
-        ]
+        pools = pools_of(signatures, self._release)
+        plain = [row for row, signature in enumerate(signatures) if not signature.locked]
+        with self._replica.current() as index:
+            found = [self.by_key(index, signature, rate) for signature in signatures]
+            if not plain:
+                return found
+            people, thresholds = self._templates.people(index)
+        queries = _scored(Pools(pools.vectors[plain], pools.coherences[plain]), thresholds)
+        for row, hits in zip(plain, people.search(*queries, k), strict=True):
+            found[row] = [_match(name, score, people.size, rate, thresholds) for name, score in hits]
+        return found
 
-    def compare(self, name: str, signature: Signature, rate: float) -> Match:
-        name = as_given(name)
-        (offset,) = self.release.thresholds.offsets(vectors_of([signature], self.release))
-        with self.replica.current() as index:
+    def compare(self, name: str, signature: Signature, rate: float) -> Match | None:
+        """None if the person has no signature that this one can be compared with."""
+        name, query = as_given(name), pools_of([signature], self._release)
+        with self._replica.current() as index:
             name = index.resolve(name)
-            own = [(index.chunks[number], mask) for number, mask in index.find({name}).items()]
-        if not own:
-            raise UnknownPersonError(name)
-        scores = np.concatenate(
-            [chunk.rows.vectors[mask] @ signature.vector - chunk.offsets[mask] for chunk, mask in own]
-        )
-        return self._match(name, float(scores.max() - offset), len(scores), rate)
+            if name not in index.people:
+                raise UnknownPersonError(name)
+            if signature.locked or name in index.keys_of:
+                return next(
+                    (match for match in self.by_key(index, signature, rate) if match.name == name), None
+                )
+            thresholds = self._templates.thresholds(index)
+            own = [index.chunks[number].rows.vectors[mask] for number, mask in index.find({name}).items()]
+        return _compare(name, np.concatenate(own), query, rate, thresholds)
 
-    def _match(self, name: str, score: float, size: int, rate: float) -> Match:
-        thresholds = self.release.thresholds
-        chance = thresholds.false_match_chance(score, size)
-        return Match(name, score, chance, thresholds.extrapolated(chance, size), chance <= rate)
+    def by_key(self, index: Index, signature: Signature, rate: float) -> list[Match]:
+        """The owner of the key that provably locked it, if there is one. The face must still match."""
+        if not signature.proven or signature.key_id is None or signature.key_id not in index.keys:
+            return []
+        name, own = index.keys[signature.key_id], vectors_under(index, signature.key_id)
+        return [_compare(name, own, pools_of([signature], self._release), rate, self._for_locked)]
+
+
+def _scored(pools: Pools, thresholds: Thresholds) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The vectors that are compared, and their offsets."""
+    vectors = pools.scaled(thresholds.pool_power)
+    offsets = thresholds.offsets(vectors)
+    if vectors is not pools.vectors:  # a client's claim of coherence must not get it past the refusal
+        offsets[thresholds.refused(pools.vectors)] = REFUSED_OFFSET
+    return vectors, offsets
+
+
+def _compare(name: str, own: NDArray[np.float32], query: Pools, rate: float, thresholds: Thresholds) -> Match:
+    template = Pools.of_means(own.mean(0, keepdims=True)).scaled(thresholds.pool_power)
+    (vector,), (offset,) = _scored(query, thresholds)
+    score = float(template[0] @ vector - thresholds.offsets(template)[0] - offset)
+    return _match(name, score, 1, rate, thresholds)
+
+
+def _match(name: str, score: float, people: int, rate: float, thresholds: Thresholds) -> Match:
+    chance = thresholds.false_match_chance(score, people)
+    return Match(name, score, chance, thresholds.extrapolated(chance, people), chance <= rate)

@@ -21,10 +21,11 @@ _STRANGER_RATE = 0.075
 _OVERSTATED, _HIGHEST_RATE = 6.0, 0.3
 
 
-def stranger_level(release: Release) -> float:
+def stranger_level(release: Release, *, locked: bool = False) -> float:
     people = release.manifest.get("calibration", {}).get("people") or math.inf
     rate = _STRANGER_RATE * math.exp(_OVERSTATED / math.sqrt(people))
-    return release.thresholds.threshold(min(rate, _HIGHEST_RATE))
+    thresholds = release.thresholds.for_locked() if locked else release.thresholds
+    return thresholds.threshold(min(rate, _HIGHEST_RATE))
 
 
 def belonging(new: Faces, enrolled: Faces | None, level: float) -> NDArray[np.bool_]:

@@ -29,6 +29,7 @@ class Person:
     name: str
     signatures: int
     expires: datetime | None
+    keys: tuple[str, ...] = ()  # the ids of their personal keys, in hex
 
 
 def source_digest(source: bytes) -> int:

@@ -4,7 +4,7 @@ csrc/core/lock.h argues what the matcher still learns.
 """
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -58,7 +58,7 @@ class PersonalKey:
                 "photos. Take a sharp photo of the whole face."
             )
         vector = _native.lock(self.secret, signature.vector[None])[0]
-        locked = Signature(vector, signature.fingerprint, pooled=signature.pooled, key_id=self.id)
+        locked = replace(signature, vector=vector, key_id=self.id)
         return locked._marked(proven=True, signer=self._signer)
 
     def to_text(self) -> str:

@@ -21,9 +21,9 @@ KEY_ID_BYTES = 32
 class Signature:
     """A float32 unit vector, and the fingerprint of the encoder that made it.
 
-    `pooled` is how many frames it is the mean of. `key_id` is the `id` of the personal key that locked it.
-    Anyone can claim an id, so a matcher trusts it only if `proven`: `PersonalKey.lock` made the signature,
-    or `unseal` verified that the key signed it.
+    `pooled` is how many frames it is the mean of, and `coherence` the length of that mean. `key_id` is the
+    `id` of the personal key that locked it. Anyone can claim an id, so a matcher trusts it only if `proven`:
+    `PersonalKey.lock` made the signature, or `unseal` verified that the key signed it.
 
     `poor` is the encoder's finding that it says too little about anyone. It is never sealed.
     """
@@ -32,6 +32,7 @@ class Signature:
     fingerprint: bytes
     _: KW_ONLY
     pooled: int = 1
+    coherence: float = 1.0
     key_id: bytes | None = None
     poor: bool = field(default=False, repr=False)
     # Outside __init__, so that neither a new signature nor dataclasses.replace can carry them over.
@@ -45,6 +46,10 @@ class Signature:
             raise InputError("A signature is one vector of length 1, as Encoder.encode returns it.")
         if not isinstance(self.pooled, int | np.integer) or not 1 <= self.pooled <= _native.MAX_POOLED:
             raise InputError(f"A signature pools 1 to {_native.MAX_POOLED:,} frames. Use Signature.pool.")
+        if not (0 < self.coherence <= 1 if self.pooled > 1 else self.coherence == 1):
+            raise InputError(
+                "Only a pooled signature has a coherence, above 0 and up to 1. Use Signature.pool."
+            )
         if self.locked and not (isinstance(self.key_id, bytes) and len(self.key_id) == KEY_ID_BYTES):
             raise InputError(f"A personal key's id is {KEY_ID_BYTES} bytes. Use PersonalKey.lock.")
         vector.flags.writeable = False
@@ -75,10 +80,12 @@ class Signature:
             raise MismatchError(
                 "These signatures are not under one personal key. Pool the plain ones, and lock the result."
             )
-        counts = np.array([frame.pooled for frame in frames], np.uint32)
-        vector, pooled = _native.pool(np.stack([frame.vector for frame in frames]), counts)
+        counts = [(frame.pooled, frame.coherence) for frame in frames]
+        vector, (pooled, coherence) = _native.pool(np.stack([frame.vector for frame in frames]), counts)
         poor = any(frame.poor for frame in frames)
-        mean = cls(vector, first.fingerprint, pooled=pooled, key_id=first.key_id, poor=poor)
+        mean = cls(
+            vector, first.fingerprint, pooled=pooled, coherence=coherence, key_id=first.key_id, poor=poor
+        )
         signer = first._signer if all(frame._signer for frame in frames) else None
         return mean._marked(proven=all(frame.proven for frame in frames), signer=signer)
 
@@ -88,7 +95,13 @@ class Signature:
         A locked signature is also signed by its personal key, for this matcher and this challenge.
         """
         public, challenge = envelope.check_recipient(public, challenge)
-        contents = self.fingerprint, challenge, self.vector.tobytes(), self.pooled, self.key_id or b""
+        contents = (
+            self.fingerprint,
+            challenge,
+            self.vector.tobytes(),
+            (self.pooled, self.coherence),
+            self.key_id or b"",
+        )
         proof = b""
         if self.locked:
             if self._signer is None:
@@ -118,7 +131,13 @@ class Signature:
                     "This locked signature was not signed by the personal key that it names, for this "
                     "matcher and challenge. Lock and seal a new capture on the device that holds the key."
                 ) from None
-        found = cls(np.frombuffer(vector, "<f4"), opened.fingerprint, pooled=pooled, key_id=key_id or None)
+        found = cls(
+            np.frombuffer(vector, "<f4"),
+            opened.fingerprint,
+            pooled=pooled[0],
+            coherence=pooled[1],
+            key_id=key_id or None,
+        )
         return found._marked(proven=found.locked, signer=None)
 
     def _marked(self, *, proven: bool, signer: SigningKey | None) -> Self:

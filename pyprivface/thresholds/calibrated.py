@@ -21,8 +21,8 @@ Floats = NDArray[np.float32]
 DEFAULT_RATE = 1e-3
 MAX_SIGNATURES = 20_000  # that a fit looks at, since it compares all pairs
 _FORMAT, _VERSION = "pyprivface thresholds", 2
-_REFUSED_OFFSET = 4.0  # more than any cosine can make up for
-_NUMBERS = ("usual_offset", "worst_discount", "pool_power", "locked_pool_power", "margin")
+REFUSED_OFFSET = 4.0  # more than any cosine can make up for
+_NUMBERS = ("usual_offset", "pool_power", "locked_pool_power", "margin")
 
 
 def check_rate(rate: float) -> float:
@@ -41,7 +41,6 @@ class Thresholds:
     cohort: Cohort = field(default_factory=Cohort.none)
     damage: Damage = field(default_factory=Damage.none)
     usual_offset: float = 0.0  # the cohort's, from which a discount for damage starts
-    worst_discount: float = _REFUSED_OFFSET  # a signature that needs more is refused
     pool_power: float = USUAL_POWER
     locked_pool_power: float = USUAL_POWER
     margin: float = 0.0  # on every threshold, for signatures of the releases that this one succeeds
@@ -82,9 +81,8 @@ class Thresholds:
             tail=tail,
             locked_tail=Tail.fit(Strangers.compare(vectors, none, labels)),
             cohort=cohort,
-            damage=damage,
+            damage=damage.refusing_above(room * (1 + 30 / people)),
             usual_offset=usual,
-            worst_discount=room * (1 + 30 / people),
         )
         plain, locked = (fit_power(vectors, labels, t.offsets) for t in (fitted, fitted.for_locked()))
         return replace(fitted, pool_power=plain or USUAL_POWER, locked_pool_power=locked or USUAL_POWER)
@@ -99,17 +97,17 @@ class Thresholds:
 
         It is never negative, and for a refused signature it is more than any match can bear.
         """
-        discounts = self.damage.discount(vectors)
-        offsets = np.maximum(self.cohort.offsets(vectors), self.usual_offset + discounts)
-        offsets[(discounts > self.worst_discount) | self.damage.faceless(vectors)] = _REFUSED_OFFSET
+        offsets = np.maximum(self.cohort.offsets(vectors), self.usual_offset + self.damage.discount(vectors))
+        offsets[self.refused(vectors)] = REFUSED_OFFSET
         return offsets
 
     def refused(self, vectors: Floats) -> NDArray[np.bool_]:
         """Which signatures say too little about anyone to be enrolled or accepted."""
-        return (self.damage.discount(vectors) > self.worst_discount) | self.damage.faceless(vectors)
+        return self.damage.refused(vectors)
 
-    def require_informative(self, vectors: Floats) -> None:
-        if len(rows := np.flatnonzero(self.refused(vectors))):
+    def require_informative(self, vectors: Floats, *, unless: ArrayLike = False) -> None:
+        """`unless` marks locked ones, which only the device could judge."""
+        if len(rows := np.flatnonzero(self.refused(vectors) & np.logical_not(unless))):
             which = "This signature" if len(vectors) == 1 else f"The signature at index {rows[0]}"
             raise PoorSignatureError(
                 f"{which} says too little about anyone: it is like those of blurred, covered or faceless "

@@ -7,7 +7,7 @@ matcher can apply it to clients that it does not trust.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,7 @@ class Damage:
     ) -> tuple[Self, Floats]:
         """The measures, and each vector's discount under measures that left its person out."""
         refusals = np.array([_faceless_measure(vectors, kind) for kind in faceless], np.float32)
+        refusals = refusals.reshape(len(faceless), vectors.shape[1] + 1)
         if not spoiled or labels.max() + 1 < MIN_PEOPLE:
             return cls(cls.none().discounts, refusals), np.full(len(vectors), -np.inf, np.float32)
 
@@ -80,11 +81,17 @@ class Damage:
         measures[:, -1] -= free
         return cls((stretch * measures).astype(np.float32), refusals), stretch * (good - free)
 
+    def refusing_above(self, discount: float) -> Self:
+        """Also refuse what would need a larger discount. A client then needs `refusals` and nothing else."""
+        limits = self.discounts.copy()
+        limits[:, -1:] -= discount
+        return replace(self, refusals=np.r_[self.refusals, limits]) if len(limits) else self
+
     def discount(self, vectors: Floats) -> Floats:
         """(N, d) -> (N,). It is negative for most good photos."""
         return _largest(self.discounts, vectors)
 
-    def faceless(self, vectors: Floats) -> NDArray[np.bool_]:
+    def refused(self, vectors: Floats) -> NDArray[np.bool_]:
         return _largest(self.refusals, vectors) > 0
 
 

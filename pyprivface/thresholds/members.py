@@ -28,8 +28,8 @@ Labels = NDArray[np.intp]
 MIN_PEOPLE = 5
 MAX_PEOPLE, MAX_PHOTOS, MAX_SIGNATURES = 1500, 3, 2000  # that a fit looks at
 _OWN_COHORT_FROM = 150  # people, if they are also three times the release's
-_OWN_LIMIT_FROM = 100  # people, whose own measurement then limits how far thresholds rise
-_DOUBT, _PROOF = 0.75, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
+_RELIABLE_FROM = 100  # people
+_DOUBT, _PROOF = 0.5, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
 _MAX_HUBS = 3
 
 
@@ -99,28 +99,29 @@ def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
 
 
 def _reconciled(release: Thresholds, members: Strangers) -> Tail:
-    rise = _rise_over(release.tail, members)
-    if not rise and members.people <= release.people:
+    excess, sure = _excess_over(release.tail, members)
+    if not sure and members.people <= release.people:
         return release.tail
     own = Tail.fit(members)
     measured, expected = closeness_of(own.scores), closeness_of(release.tail.score_at(own.rates))
-    raised = expected + rise
-    if members.people >= _OWN_LIMIT_FROM:
-        raised = np.minimum(raised, np.maximum(measured, expected))
+    if members.people >= _RELIABLE_FROM:
+        raised = expected + sure * np.maximum(measured - expected, 0)
+    else:  # their own curve is mostly margin, and takes the stronger proof
+        raised = expected + sure * np.maximum(sure * (measured - expected), excess)
     weight = max(0.0, 1 - (release.people / members.people) ** 2)
     measured_rate = min(own.measured_rate, release.tail.measured_rate)
     return Tail.through((1 - weight) * raised + weight * measured, own.rates, measured_rate)
 
 
-def _rise_over(expected: Tail, members: Strangers) -> float:
-    """How much closer than expected the members' closest pairs are, as far as that is sure."""
-    pairs_above = min(ENOUGH_PAIRS, members.pairs / 2.5)
-    rises = []
-    for count in {pairs_above, max(pairs_above, members.pairs / 50), max(pairs_above, members.pairs / 6)}:
+def _excess_over(expected: Tail, members: Strangers) -> tuple[float, float]:
+    """How much closer than expected the members' closer pairs are, and how sure that is, from 0 to 1."""
+    fewest = min(ENOUGH_PAIRS, members.pairs / 2.5)
+    findings = []
+    for count in fewest, max(fewest, members.pairs / 50), max(fewest, members.pairs / 6):
         rate = count / members.pairs
         low, here, high = closeness_of(expected.score_at(np.array([1.5, 1, 1 / 1.5]) * rate))
         deviation = (high - low) / (2 * np.log(1.5)) * rate_uncertainty(members.people, count)
-        excess = float(members.closeness_at(rate)) - here
-        sure = np.clip((excess / max(deviation, 1e-9) - _DOUBT) / (_PROOF - _DOUBT), 0, 1)
-        rises.append(sure * (excess + deviation / 2))
-    return float(max(rises))
+        excess = float(members.closeness_at(rate) - here)
+        findings.append((excess / max(deviation, 1e-9), excess))
+    deviations, excess = max(findings)
+    return excess, float(np.clip((deviations - _DOUBT) / (_PROOF - _DOUBT), 0, 1))

@@ -32,7 +32,7 @@ class Perceptual(nn.Module):
     def features(self, pictures: Tensor) -> list[Tensor]:
         """Of (N,3,112,112) RGB, each scaled by the root of the weight of its place."""
         maps = self.network.eval().stages(pictures.contiguous(memory_format=torch.channels_last), STAGES)
-        return [x * functional.adaptive_avg_pool2d(self.weights, x.shape[2:]).sqrt().to(x) for x in maps]
+        return [x * functional.adaptive_avg_pool2d(self.weights, x.shape[2]).sqrt().to(x) for x in maps]
 
     def embed(self, pictures: Tensor) -> Tensor:
         """All features as one vector, in which each stage weighs the same."""

@@ -4,10 +4,11 @@ import pytest
 from pyprivface.errors import InputError
 from pyprivface.evaluate import open_set
 from pyprivface.thresholds import Thresholds
-from pyprivface.thresholds.cohort import Cohort
+from pyprivface.thresholds.tail import Tail
 
 # At a rate of 1e-3, the threshold is 0.5 for one signature and 0.67 for ten.
-THRESHOLDS = Thresholds(Cohort(np.zeros(0), 0), np.array([0, 1.0]), np.array([1, 1e-6]), 1e-3)
+TAIL = Tail(np.array([0, 1.0]), np.array([1, 1e-6]), 1e-3)
+THRESHOLDS = Thresholds(people=1000, tail=TAIL, locked_tail=TAIL)
 LABELS = np.r_[np.arange(10).repeat(3), 10:20]  # ten members with three photos, and ten strangers
 FACES = np.eye(20, dtype=np.float32)
 

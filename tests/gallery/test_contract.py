@@ -40,11 +40,13 @@ def test_members_match_and_strangers_do_not_after_reopening(gallery, reopen, fac
         assert again.identify([]) == []
 
 
-def test_candidates_are_distinct_people_by_their_best_signature(gallery, faces):
+def test_candidates_are_distinct_people_by_the_mean_of_their_signatures(gallery, faces):
     signatures, owners = faces(200), [f"person {i % 30}" for i in range(200)]
     gallery.enroll_many(owners, signatures, insist=True)
-    probe = faces(like=signatures[40])
-    ranked = list(dict.fromkeys(owners[i] for i in np.argsort(-np.array(signatures) @ probe.vector)))
+    probe = faces(like=Signature.pool(signatures[10::30]))
+    means = np.array([np.mean(signatures[i::30], axis=0) for i in range(30)])
+    lengths = np.linalg.norm(means, axis=1) ** (1 - gallery.thresholds.pool_power)
+    ranked = [owners[i] for i in np.argsort(-means @ probe.vector / lengths)]
     found = gallery.candidates(probe, 8)
     assert [match.name for match in found] == ranked[:8]
     assert [match.accepted for match in found] == [True] + [False] * 7
@@ -203,8 +205,12 @@ def test_random_changes_agree_with_a_dictionary_and_leave_few_chunks(gallery, fa
             gallery.enroll_many(chosen, signatures := faces(len(chosen)), insist=True)
             for name, signature in zip(chosen, signatures, strict=True):
                 model.setdefault(name, []).append(signature)
+        for name in list(model)[::7]:  # after every change, since templates are renewed only in part
+            pooled = Signature(Signature.pool(model[name]).vector, model[name][0].fingerprint)
+            found, compared = gallery.identify(pooled), gallery.verify(name, pooled)
+            assert found.name == name and found.score == pytest.approx(compared.score, abs=1e-5)
     assert gallery.people() == [Person(name, len(model[name]), None) for name in sorted(model)]
-    assert all({match.name for match in gallery.identify(own)} == {name} for name, own in model.items())
+    assert {match.name for match in gallery.candidates(faces(), 1000)} == model.keys()
     assert len(blobs()) <= 2 * gallery.size / 64 + 8 + 8  # small chunks, and pages of erasures
     gallery.check()
 

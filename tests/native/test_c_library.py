@@ -166,7 +166,7 @@ def test_the_parsers_survive_fuzzing(native, crops, tmp_path):
     seeds = [
         b"\0" + Profile.calibrate(crops, epsilon_mean=1, keep=5).to_bytes()[:-32],
         b"\1" + _native.pack_envelope(0, bytes(16), b"challenge", b"values"),
-        b"\1" + _native.pack_signature(bytes(16), b"challenge", bytes(8), 3, bytes(32), bytes(64)),
+        b"\1" + _native.pack_signature(bytes(16), b"challenge", bytes(8), (3, 0.9), bytes(32), bytes(64)),
         *(
             b"\2" + struct.pack("<4i10f", 5, 5, 20, kind, *np.subtract(LANDMARKS, [53, 60] * 5)) + bytes(160)
             for kind in range(4)

@@ -178,9 +178,11 @@ def test_a_pool_is_the_normalised_mean_and_weighs_as_its_frames():
     both = Signature.pool([a, b])
     for pool, total in (
         (both, a.vector + b.vector),
-        (Signature.pool(iter([both, c])), 2 * both.vector + c.vector),
+        (Signature.pool(iter([both, c])), a.vector + b.vector + c.vector),
     ):
         np.testing.assert_allclose(pool, total / np.linalg.norm(total), atol=1e-6)
+        opened_again = Signature.unseal(MINE.lock(pool).seal(KEY.public), KEY)
+        assert opened_again.coherence == pytest.approx(np.linalg.norm(total) / pool.pooled)
     assert Signature.unseal(Signature.pool([both, c]).seal(KEY.public), KEY).pooled == 3
     assert opened(Signature.pool([a]).seal(KEY.public))[5:7] == b"\1\2"  # version and kind
 

@@ -115,7 +115,7 @@ def test_version_1_keeps_its_meaning():
         {"scores": [0.8, 0]},
         {"floor": float("nan")},
         {"means": [1]},
-        {"version": 2},
+        {"version": 3},
     ):
         with pytest.raises(FormatError):
             Thresholds.from_bytes(json.dumps(fields | change).encode())
