@@ -5,13 +5,7 @@
 #include "cpu/protect.h"
 #include "cpu/targets.h"
 #include "files.h"
-
-#if __has_include(<valgrind/memcheck.h>) && defined(__x86_64__)
-#include <valgrind/memcheck.h>
-#else
-#define VALGRIND_MAKE_MEM_UNDEFINED(...)
-#define VALGRIND_MAKE_MEM_DEFINED(...)
-#endif
+#include "secrets.h"
 
 using namespace privface;
 
