@@ -1,10 +1,11 @@
 """The ladder R1 to R4 under every attacker, and the four diagnostics. Needs the `train` extra."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -16,8 +17,8 @@ from pyprivface.audit.errors import AuditError
 from pyprivface.audit.nfleak.dataset import load_dataset
 from pyprivface.audit.nfleak.encoders import LadderEncoder, ladder_encoders
 from pyprivface.audit.pressure import CONFIDENCE, State
-from pyprivface.audit.pressure.measurement import Scores, measure
-from pyprivface.audit.pressure.metrics import overlap
+from pyprivface.audit.pressure.measurement import Measurement, Scores, measure
+from pyprivface.audit.pressure.metrics import Floats, overlap
 from pyprivface.audit.split import WITH_EXPOSURE, Indices, Split, by_label
 from pyprivface.batches import batch_count
 from pyprivface.files import StrPath
@@ -32,11 +33,31 @@ ROLES = ("exposure", "gallery", "validation", "query")
 HUB_WEIGHTS = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
 
 
-Sweep = dict[str, list[float]]  # for each setting: R1, and R1 with R2
+SWEPT = ("A0", "A3")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One attacker at order 2."""
+
+    p_guess: float
+    phi: float
+    vrpi: float  # the plug-in estimate
+
+    @classmethod
+    def of(cls, measurement: Measurement, prior: Floats) -> Self:
+        pressure = measurement.at(2.0)
+        phi = np.linalg.norm(prior / prior.sum()) * math.exp(pressure.estimate / 2)
+        return cls(pressure.p_guess, float(phi), pressure.estimate)
+
+
+Sweep = dict[str, dict[str, list[Point]]]  # for each setting and attacker: R1, and R1 with R2
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """A0's estimates at order 2, for the three encoders."""
+
     alone: list[float]
     joint: float
     overlap: float
@@ -44,8 +65,6 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """A0's estimates at order 2."""
-
     mask: Sweep
     temperature: Sweep
     zipf: Sweep
@@ -105,25 +124,37 @@ def _ladder(releases: Sequence[Artifact], split: Split) -> dict[str, State]:
 
 
 def _diagnostics(encoders: Sequence[LadderEncoder], split: Split) -> Diagnostics:
-    def states(mask: float) -> Iterator[Evidence]:
-        artifacts = [Artifact("", encoder.features(mask)) for encoder in encoders[:2]]
-        return (Evidence(artifacts[:count], split) for count in (1, 2))
-
-    def estimate(scores: Scores, **settings: Any) -> float:
-        return measure(scores, split, orders=[2.0], **settings).at(2.0).estimate
-
-    evidence = list(states(MASK))
-    attacks = [retrieval(state) for state in evidence]
+    uniform = np.ones(split.people)
     ranks = np.random.default_rng(0).permutation(split.people) + 1.0
-    singles = [estimate(retrieval(Evidence([Artifact("", e.features(MASK))], split))) for e in encoders[:2]]
-    joint = estimate(attacks[1])
+
+    def evidence(chosen: Sequence[LadderEncoder], mask: float = MASK) -> Evidence:
+        return Evidence([Artifact("", encoder.features(mask)) for encoder in chosen], split)
+
+    def attacks(mask: float) -> dict[str, list[Scores]]:
+        states = [evidence(encoders[:count], mask) for count in (1, 2)]
+        return {name: [ATTACKERS[name](state) for state in states] for name in SWEPT}
+
+    def point(scores: Scores, prior: Floats = uniform, **settings: Any) -> Point:
+        return Point.of(measure(scores, split, orders=[2.0], prior=prior, **settings), prior)
+
+    def points(attackers: dict[str, list[Scores]], **settings: Any) -> dict[str, list[Point]]:
+        return {name: [point(scores, **settings) for scores in states] for name, states in attackers.items()}
+
+    by_mask = {mask: attacks(mask) for mask in track(MASKS, "Masks")}
+    usual = by_mask[MASK]
+    fused = [evidence(encoders[:count]).features for count in (1, 2)]
+
+    def at_temperature(temperature: float) -> dict[str, list[Point]]:
+        """A0's temperature also pools each person's photos, so it goes inside."""
+        cosines = [gallery_scores(features, split, temperature) for features in fused]
+        return points({"A0": cosines}, temperature=1.0) | points({"A3": usual["A3"]}, temperature=temperature)
+
+    singles = [point(retrieval(evidence([encoder]))).vrpi for encoder in encoders]
+    joint = point(retrieval(evidence(encoders))).vrpi
     return Diagnostics(
-        mask={str(m): [estimate(retrieval(state)) for state in states(m)] for m in track(MASKS, "Masks")},
-        temperature={
-            str(t): [estimate(gallery_scores(e.features, split, t), temperature=1.0) for e in evidence]
-            for t in TEMPERATURES
-        },
-        zipf={str(s): [estimate(scores, prior=ranks**-s) for scores in attacks] for s in ZIPF_EXPONENTS},
+        mask={str(mask): points(attackers) for mask, attackers in by_mask.items()},
+        temperature={str(temperature): at_temperature(temperature) for temperature in TEMPERATURES},
+        zipf={str(exponent): points(usual, prior=ranks**-exponent) for exponent in ZIPF_EXPONENTS},
         overlap=Overlap(singles, joint, overlap(singles, joint)),
     )
 

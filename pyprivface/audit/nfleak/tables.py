@@ -2,31 +2,47 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import astuple
 
 import numpy as np
 
-from pyprivface.audit.nfleak.protocol import Run
-from pyprivface.audit.pressure import State, highest
+from pyprivface.audit.nfleak.protocol import SWEPT, Point, Run, Sweep
+from pyprivface.audit.pressure.measurement import Measurement
 
-PAPER = {  # P_guess and vRPI at order 2, on all 751 training identities
-    "R1": {"A0": (0.288, 4.33), "A1": (0.160, 1.66), "A3": (0.407, 4.72), "A4": (0.507, 5.09)},
-    "R2": {"A0": (0.749, 6.21), "A1": (0.538, 5.00), "A3": (0.706, 5.94), "A4": (0.730, 6.01)},
-    "R3": {"A0": (0.753, 5.93), "A1": (0.537, 4.99), "A3": (0.709, 5.94), "A4": (0.724, 6.01)},
-    "R4": {"A0-Graph": (0.737, 5.67), "A2": (0.752, 6.36)},
-}
+_ON_ENCODERS = ("A0", "A1", "A3", "A4")
+ROWS = {"R1": _ON_ENCODERS, "R2": _ON_ENCODERS, "R3": _ON_ENCODERS, "R4": ("A0-Graph", "A2")}
+# P_guess in the paper's table for the 736 identities with four photos or more, which are those used here.
+PAPER = {("R1", "A0"): 0.197, ("R2", "A0"): 0.547, ("R1", "A3"): 0.368, ("R2", "A3"): 0.691}
 
 
 def _table(heading: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
-def _ladder_row(ladders: list[dict[str, State]], release: str, attacker: str) -> list[str]:
-    found = [highest([ladder[release][attacker]]) for ladder in ladders]
-    values = np.array([astuple(figures) for figures in found if figures])
-    (estimate, bound, guess), spread = values.mean(0), values.std(0)
-    ours = [f"{guess:.3f} ± {spread[2]:.3f}", f"{estimate:.2f} ± {spread[0]:.2f}", f"{bound:.2f}"]
-    return [release, attacker, *ours, "{:.3f} / {:.2f}".format(*PAPER[release][attacker])]
+def _ladder_row(run: Run, release: str, attacker: str) -> list[str]:
+    results = [ladder[release][attacker] for ladder in run.ladders]
+    measured = [result for result in results if isinstance(result, Measurement)]
+    points = [Point.of(result, np.ones(run.people)) for result in measured]
+    guesses, estimates = [point.p_guess for point in points], [point.vrpi for point in points]
+    return [
+        release,
+        attacker,
+        f"{np.mean(guesses):.3f} ± {np.std(guesses):.3f}",
+        f"{np.mean([point.phi for point in points]):.2f}",
+        f"{np.mean(estimates):.2f} ± {np.std(estimates):.2f}",
+        f"{np.mean([result.at(2.0).lower_bound for result in measured]):.2f}",
+        str(PAPER.get((release, attacker), "")),
+    ]
+
+
+def _sweep_table(name: str, sweep: Sweep) -> str:
+    rows = []
+    for attacker in SWEPT:
+        for state, release in enumerate(("R1", "R2")):
+            points = (setting[attacker][state] for setting in sweep.values())
+            rows.append(
+                [f"{attacker}, {release}", *(f"{p.p_guess:.3f} / {p.phi:.3f} / {p.vrpi:.2f}" for p in points)]
+            )
+    return _table([name, *sweep], rows)
 
 
 def markdown(run: Run) -> str:
@@ -36,18 +52,15 @@ def markdown(run: Run) -> str:
         f"{run.people} people (log N = {math.log(run.people):.2f}); mean ± standard "
         f"deviation over {len(ladders)} seed(s). Photos of the first: {photos}.",
         _table(
-            ["release", "attacker", "P_guess", "vRPI_2", "lower bound", "paper, Market-1501"],
-            (_ladder_row(ladders, release, attacker) for release in PAPER for attacker in PAPER[release]),
+            ["release", "attacker", "P_guess", "Phi_2", "vRPI_2", "lower bound", "paper's P_guess, N = 736"],
+            (_ladder_row(run, release, attacker) for release in ROWS for attacker in ROWS[release]),
         ),
+        "The sweeps give P_guess / Phi_2 / vRPI_2.",
+        _sweep_table("mask", diagnostics.mask),
+        _sweep_table("temperature", diagnostics.temperature),
+        _sweep_table("zipf", diagnostics.zipf),
     ]
-    sweeps = {"mask": diagnostics.mask, "temperature": diagnostics.temperature, "zipf": diagnostics.zipf}
-    for name, sweep in sweeps.items():
-        first, second = np.transpose(list(sweep.values()))
-        rows = {"R1": first, "R2": second, "rise": second - first}
-        cells = ([label, *(f"{value:.2f}" for value in row)] for label, row in rows.items())
-        parts.append(_table([name, *sweep], cells))
     shared = diagnostics.overlap
-    parts.append(
-        "Overlap: {:.2f} + {:.2f} - {:.2f} = {:.2f}".format(*shared.alone, shared.joint, shared.overlap)
-    )
+    singles = " + ".join(f"{single:.2f}" for single in shared.alone)
+    parts.append(f"Overlap of the three encoders: {singles} - {shared.joint:.2f} = {shared.overlap:.2f}")
     return "\n\n".join(parts)

@@ -96,10 +96,13 @@ def test_the_whole_protocol_runs_as_one_command_and_resumes(tmp_path, monkeypatc
     ]
     command += ["--resnet18", f"{tmp_path}/weights", "--resnet50", f"{tmp_path}/weights"]
     first = CliRunner().invoke(app, command, catch_exceptions=False)
-    assert "| R4 | A2 |" in first.stdout and "0.752 / 6.36" in first.stdout
+    assert "| R4 | A2 |" in first.stdout and "| 0.691 |" in first.stdout
     results = json.loads((tmp_path / "out/nfleak.json").read_text())
     assert all(result["pressures"][1]["p_guess"] > 0.5 for result in results["ladders"][0]["R4"].values())
     assert len(results["diagnostics"]["mask"]) == len(protocol.MASKS)
+    assert len(results["diagnostics"]["overlap"]["alone"]) == 3 and "| A3, R2 |" in first.stdout
+    # At the lowest temperature a posterior is all but one-hot, and the norm of such a one is 1.
+    assert results["diagnostics"]["temperature"]["0.025"]["A3"][1]["phi"] == pytest.approx(1, abs=0.1)
 
     cached = [path.read_bytes() for path in tmp_path.rglob("*.st")]
     assert cached and not any(b'"dtype"' in data for data in cached)  # as a plain safetensors file has
