@@ -12,7 +12,7 @@ from PIL import Image
 
 from pyprivface import Profile, Release, _native, samples
 from pyprivface.audit import AuditError, GateError, audit_features, audit_release
-from pyprivface.audit.leaks import generator, learned
+from pyprivface.audit.leaks import learned
 from pyprivface.export import export_release
 from pyprivface.export.linear_stem import linear_stem
 from pyprivface.models.builder import Graph
@@ -149,7 +149,6 @@ def test_the_smallest_folder_gives_a_report(made, orl):
 
 def test_a_deep_audit_fine_tunes_the_encoder_and_learns_a_decoder(made, orl, monkeypatch):
     monkeypatch.setattr(learned, "_STEPS", 30)
-    monkeypatch.setattr(generator, "_STEPS", 12)
     people = subset(orl[1], [row for row in range(120) if row % 10 < 6])
     data = audit_release(made[0], people, deep=True, trained_on=people.names[:6]).data
     assert data["history"][0]["alone"]["A4"]["pressures"][1]["p_guess"] > 3 / 12

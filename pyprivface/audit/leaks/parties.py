@@ -145,7 +145,7 @@ def attack_parties(
             examples, asked = np.split(protect(signatures), [len(known)])
             yield holds, "linear", rebuild_from_signatures(examples, known, asked)
             if callable(decoders["learned"]) and holds != ENCRYPTED:
-                from pyprivface.audit.leaks.generator import draw_from_signatures
+                from pyprivface.audit.leaks.learned import draw_from_signatures
 
                 yield holds, "learned", draw_from_signatures(examples, known, asked)
         for holds, captures in CAPTURES.items():
