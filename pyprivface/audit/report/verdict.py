@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from pyprivface.audit.deployments import Servers
+from pyprivface.audit.deployments import Deployment, Servers
 from pyprivface.audit.deployments.comparing import FALSE_MATCH_RATE
 from pyprivface.audit.gate import MIN_QUERIES
 from pyprivface.audit.leaks.membership import Membership
 from pyprivface.audit.pressure import CONFIDENCE, running
 from pyprivface.audit.report.findings import Findings
+from pyprivface.sealing.personal import CAPTURES_PER_KEY
 
 
 def recognition(servers: Servers) -> str:
@@ -30,7 +31,7 @@ def publication(findings: Findings) -> Iterator[str]:
     subject = f"the {count} releases so far" if count > 1 else "this release"
     guess = f"{figures.p_guess:.1%} of the time, where guessing gives 1 in {people:,}."
     if findings.servers:
-        yield f"Keys do not stop anyone who has {subject} and known photos: they named a new photo {guess}"
+        yield f"Keys or not, anyone with {subject} and known photos could name a new photo {guess}"
     else:
         amount = (
             "nearly all" if share > 0.85 else "most" if share > 0.5 else "part" if share > 0.1 else "little"
@@ -61,6 +62,8 @@ def cautions(findings: Findings) -> Iterator[str]:
         subject = f"The {findings.deployment} deployment" if findings.deployment else "It"
         remark = ", which so few people could never exceed" if limit >= findings.log_n else ""
         yield f"{subject} is within the limit of {limit:g} nats{remark}."
+        if findings.deployment == Deployment.PERSONAL_KEY:
+            yield f"That is for the estimate on one capture, and the bound on up to {CAPTURES_PER_KEY}."
 
 
 def verdict(findings: Findings) -> list[str]:
