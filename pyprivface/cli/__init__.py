@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from pyprivface import progress
-from pyprivface.cli import audit, capture, demo, doctor, evaluate, export, gallery, train
+from pyprivface.cli import audit, capture, demo, doctor, evaluate, export, gallery, service, train
 from pyprivface.cli.options import describe
 from pyprivface.errors import PrivFaceError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 capture.register(app)
 gallery.register(app)
+service.register(app)
 for command in (evaluate.evaluate, train.train, export.export):
     app.command()(command)
 app.add_typer(audit.group, name="audit")

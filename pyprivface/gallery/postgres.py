@@ -28,7 +28,7 @@ _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 # A frozen writer loses its lock. A server that is set to acknowledge before it flushes is overruled;
 # a stronger setting stays.
-_BEGIN_WRITE = f"""
+BEGIN_WRITE = f"""
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL lock_timeout = '{{wait}}s';
 SET LOCAL idle_in_transaction_session_timeout = '{WAIT_SECONDS // 2}s';
@@ -55,9 +55,11 @@ _SEARCH_PATH = re.compile(r"(?<!\S)(?:-c\s*|--)(?i:search[_-]path)=((?:\\.|[^\s\
 
 class PostgresStore(Store):
     _failures = (psycopg.Error,)
+    _table_name = TABLE
 
     def __init__(self, url: str) -> None:
         super().__init__()
+        self.url = url
         try:
             self._options: dict[str, Any] = _PATIENCE | conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # its text quotes the URL, password included
@@ -78,7 +80,7 @@ class PostgresStore(Store):
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         if not self._schema:
             self._schema = self._find_schema()
-            self._table = f"{_quoted(self._schema)}.{TABLE}"
+            self._table = f"{_quoted(self._schema)}.{self._table_name}"
         return self._connection
 
     def _find_schema(self) -> str:
@@ -106,7 +108,7 @@ class PostgresStore(Store):
         return list(cursor) if cursor.description else []
 
     def _begin(self, write: bool, wait: float) -> None:
-        self._run((_BEGIN_WRITE + _LOCK).format(wait=wait, table=self._table) if write else _BEGIN_READ)
+        self._run((BEGIN_WRITE + _LOCK).format(wait=wait, table=self._table) if write else _BEGIN_READ)
 
     def _explain(self, error: Exception) -> Exception:
         kinds: dict[type, type[StoreError]] = {
@@ -126,10 +128,10 @@ class PostgresStore(Store):
 
     def _has_table(self) -> bool:
         query = f"SELECT 1 FROM {_TABLES} WHERE nspname = ? AND relname = ?"
-        return bool(self._run(query, self._schema, TABLE))
+        return bool(self._run(query, self._schema, self._table_name))
 
     def _create_table(self) -> None:
-        self._run(_BEGIN_WRITE.format(wait=WAIT_SECONDS))
+        self._run(BEGIN_WRITE.format(wait=WAIT_SECONDS))
         self._run("SELECT pg_advisory_xact_lock(hashtext(?))", self._table)  # CREATE races with itself
         self._run((_LOCK if self._has_table() else _NEW_TABLE).format(table=self._table))
 

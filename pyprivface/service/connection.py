@@ -1,0 +1,46 @@
+"""Limits on a request's head, which the app never sees and uvicorn waits for without end."""
+
+import asyncio
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+HEAD_SECONDS = 10
+_REST_SECONDS = 60  # for a body that nobody reads, because its request was refused
+_MAX_HEAD = 1 << 16
+
+
+class Connection(HttpToolsProtocol):
+    _timer: asyncio.TimerHandle | None = None
+    _head_bytes: int | None = 0  # None inside a body
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._allow(HEAD_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._allow(None)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:  # type: ignore[override]
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._timer is None:
+                self._allow(HEAD_SECONDS)
+        super().data_received(data)
+        if (self._head_bytes or 0) > _MAX_HEAD and not self.transport.is_closing():
+            self.send_400_response("The request's headers are over 64 KiB. Send fewer.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        self._allow(_REST_SECONDS)
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        self._allow(None)
+        super().on_message_complete()
+
+    def _allow(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else self.loop.call_later(seconds, self.transport.close)
