@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -62,8 +63,8 @@ class Release:
     digest: str = field(repr=False)  # SHA-256 of the manifest, which holds that of every other file
 
     @classmethod
-    def open(cls, path: StrPath, *, digest: str | None = None) -> Self:
-        """With the `digest` that export printed, no other release opens."""
+    def open(cls, path: StrPath, *, digest: str | None = None, only: Collection[str] | None = None) -> Self:
+        """With the `digest` that export printed, no other release opens. `only` names the files to read."""
         folder = Path(path)
         text = _read_inside(folder, MANIFEST, MAX_MANIFEST_BYTES)
         found = hashlib.sha256(text).hexdigest()
@@ -76,6 +77,8 @@ class Release:
             files: dict[str, bytes] = {}
             room = MAX_BYTES
             for name, expected in manifest["files"].items():
+                if only is not None and name not in only:
+                    continue
                 files[name] = _read_inside(folder, name, room)
                 room -= len(files[name])
                 if hashlib.sha256(files[name]).hexdigest() != expected:

@@ -4,6 +4,7 @@ gallery  folder  migration  backups  rotation     what programs call
 matching                                          scores and matches
 enrolment  screening  outsiders  faces  names     what may be enrolled, and under which name
 replica  change  index                            the copy in memory, and one transaction's edits
+annex                                             a service's tokens and record, beside the gallery
 vault  header  rows  erasures                     the encrypted format
 store  sqlite  postgres                           numbered blobs in a database
 """
@@ -17,6 +18,7 @@ from pyprivface.gallery.errors import (
     ErasedPersonError,
     ForeignBackupError,
     GalleryError,
+    NameTakenError,
     NoGalleryError,
     OtherPersonError,
     PersonalKeyError,
@@ -44,6 +46,7 @@ __all__ = [
     "GalleryError",
     "Match",
     "Migration",
+    "NameTakenError",
     "NoGalleryError",
     "OtherPersonError",
     "Person",

@@ -28,6 +28,8 @@ class Change:
         self._erasures = Erasures(index.header.identity or new_identity(), dict(index.erasures.pages))
         self._pending: list[Rows] = []
         self._erased: list[Page] = []
+        self._losing: set[str] = set()  # the people of the erased rows
+        self._written: list[list[str]] = []  # the names in each new chunk
 
     def erase(self, masks: Masks) -> int:
         self.rewrite(masks, {}, NEVER)
@@ -42,7 +44,9 @@ class Change:
             rows = self.index.chunks[number].rows
             expiries = np.where(expiring.get(number, False), expiry, rows.expiries)
             if number in erased:
-                self._erased.append(self._erasures.page_for(rows.where(erased[number])))
+                lost = rows.where(erased[number])
+                self._erased.append(self._erasures.page_for(lost))
+                self._losing.update(lost.names)
                 self.add(replace(self._take(number), expiries=expiries).where(~erased[number]))
             elif (expiries != rows.expiries).any():
                 self.add(replace(self._take(number), expiries=expiries))
@@ -76,6 +80,11 @@ class Change:
         )
         self._vault.write_header(header)
         return header, self._erasures
+
+    def departed(self) -> set[str]:
+        """After `finish`: who has expired, or has lost their last row."""
+        gone = {name for name in self._losing if self._numbers.keys().isdisjoint(self.index.people[name])}
+        return (gone.difference(*self._written) if gone else gone) | self.index.overdue_names()
 
     def _finish_chunks(self) -> None:
         """The last chunk takes in others no larger than itself, as a binary counter carries. So
@@ -114,5 +123,7 @@ class Change:
         return sum(map(len, self._pending))
 
     def _flush(self) -> None:
-        self._numbers[self._vault.add(Rows.join(self._pending).to_bytes())] = None
+        rows = Rows.join(self._pending)
+        self._numbers[self._vault.add(rows.to_bytes())] = None
+        self._written.append(rows.names)
         self._pending = []

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyprivface.errors import InputError
 from pyprivface.gallery import locks
 from pyprivface.gallery.change import Change
-from pyprivface.gallery.errors import ErasedPersonError, RefusedFaceError
+from pyprivface.gallery.errors import ErasedPersonError, NameTakenError, RefusedFaceError
 from pyprivface.gallery.faces import Faces, enrolled_faces
 from pyprivface.gallery.index import Index, Snapshot
 from pyprivface.gallery.matching import pools_of
@@ -41,6 +41,7 @@ class Terms:
     insist: bool  # compare no faces
     by_name: bool  # someone chose each person, who may so come back from erasure, or get a new expiry
     all_or_none: bool
+    add: bool = True  # to people who are enrolled
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,9 @@ class Enroller:
         self, plan: _Plan, signatures: Sequence[Signature], index: Index, retiring: bytes | None
     ) -> Refusals:
         refused = locks.refuse_misused(index, plan.rows, signatures, retiring)
+        for row, name in enumerate(() if self._terms.add else plan.rows.names):
+            if name in index.people and signatures[row].key_id not in index.keys_of.get(name, ()):
+                refused[row] = NameTakenError(name)
         if plan.rows.keys is not None and not self._terms.insist:
             level = stranger_level(self._release, locked=True)
             refused |= locks.refuse_outsiders(index, plan.rows, _without(plan.new, refused), level)

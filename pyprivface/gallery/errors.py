@@ -83,6 +83,13 @@ class PersonalKeyError(RefusedFaceError):
     """A signature breaks a rule of personal keys."""
 
 
+class NameTakenError(RefusedFaceError):
+    """An enrolment that may only make a new person met an enrolled one."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name!r} is enrolled already. Choose another name or, for that person, set `add`.")
+
+
 class ErasedPersonError(RefusedFaceError):
     """Someone who was forgotten, or expired, comes back only by name."""
 

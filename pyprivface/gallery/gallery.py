@@ -12,7 +12,7 @@ import numpy as np
 
 from pyprivface.errors import InputError
 from pyprivface.files import StrPath
-from pyprivface.gallery import locks, rotation
+from pyprivface.gallery import annex, locks, rotation
 from pyprivface.gallery.enrolment import Admission, Enroller, Terms
 from pyprivface.gallery.errors import GalleryError, ReadOnlyError, UnknownPersonError
 from pyprivface.gallery.index import Index
@@ -79,6 +79,11 @@ class Gallery:
         with self._replica.current() as index:
             return index.resolve(as_given(name)) in index.people
 
+    def missing(self, names: Iterable[str]) -> set[str]:
+        """Those of these names that are not enrolled."""
+        with self._replica.current() as index:
+            return {name for name in names if index.resolve(as_given(name)) not in index.people}
+
     def people(self) -> list[Person]:
         counts: Counter[str] = Counter()
         expiries = {}
@@ -117,16 +122,19 @@ class Gallery:
         *,
         expires: Expiry | None = None,
         insist: bool = False,
+        add: bool = True,
     ) -> int:
         """Add to a person's signatures, and return how many were new. `expires` is for the whole person.
 
         Raises OtherPersonError for a face that is clearly not this person's, and DuplicateFaceError for one
         that is clearly enrolled under another name. With `insist`, no faces are compared.
 
-        Locked signatures enrol their personal key, and erase any plain signatures of the person.
+        Locked signatures enrol their personal key, and erase any plain signatures of the person. With
+        `add=False`, a name that is enrolled raises NameTakenError, unless it has this personal key already.
         """
         signatures = _as_list(signature)
-        return self.enroll_many([name] * len(signatures), signatures, expires=expires, insist=insist)
+        terms = Terms(expires, insist, by_name=True, all_or_none=True, add=add)
+        return self._enroller(terms).enroll([name] * len(signatures), signatures, None).added
 
     def enroll_many(
         self,
@@ -181,6 +189,8 @@ class Gallery:
         given = _name_set(names)
         if given:
             self._replica.require_used()
+        with self._replica.writer() as vault:
+            annex.erase(vault, given)  # also for a name that an interrupted call has taken from the gallery
         with self._replica.change() as change:
             index = change.index
             wanted = {spelling for name in given for spelling in index.spellings(index.resolve(name))}
@@ -254,7 +264,7 @@ class Gallery:
     def overdue(self) -> int:
         """How many people have expired and are hidden, but could not yet be erased from the store."""
         with self._replica.current() as index:
-            return len({name for rows in index.overdue.values() for name in rows.names})
+            return len(index.overdue_names())
 
     def check(self) -> None:
         """Authenticate every stored byte, and erase the expired if the store may be written.

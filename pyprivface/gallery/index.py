@@ -148,6 +148,9 @@ class Index:
         for number, rows in overdue.items():
             self._overdue_marks.pages[number] = self._overdue_marks.page_for(rows)
 
+    def overdue_names(self) -> set[str]:
+        return {name for rows in self.overdue.values() for name in rows.names}
+
     def spellings(self, name: str) -> set[str]:
         """All that are enrolled under this name. Only a gallery of format 1 can have several."""
         visible = visible_part(name)

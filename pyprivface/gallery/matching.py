@@ -71,13 +71,12 @@ class Matcher:
         """None if the person has no signature that this one can be compared with."""
         name, query = as_given(name), pools_of([signature], self._release)
         with self._replica.current() as index:
+            by_key = self.by_key(index, signature, rate)  # first, so that its time tells nothing of the name
             name = index.resolve(name)
             if name not in index.people:
                 raise UnknownPersonError(name)
             if signature.locked or name in index.keys_of:
-                return next(
-                    (match for match in self.by_key(index, signature, rate) if match.name == name), None
-                )
+                return next((match for match in by_key if match.name == name), None)
             thresholds = self._templates.thresholds(index)
             own = [index.chunks[number].rows.vectors[mask] for number, mask in index.find({name}).items()]
         return _compare(name, np.concatenate(own), query, rate, thresholds)

@@ -14,7 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from pyprivface.gallery.errors import BusyError, GalleryError, ReadOnlyError, StoreError
-from pyprivface.gallery.store import TABLE, WAIT_SECONDS, Store
+from pyprivface.gallery.store import ANNEX_TABLE, TABLE, WAIT_SECONDS, Store
 
 # The URL overrides these. Without them a cut cable hangs a search for a quarter of an hour.
 _PATIENCE: dict[str, Any] = {
@@ -126,9 +126,15 @@ class PostgresStore(Store):
         with self.transaction():
             return self._has_table()
 
+    def has_annex(self) -> bool:
+        return self._afresh_if_dead(lambda: self._holds(ANNEX_TABLE))
+
     def _has_table(self) -> bool:
+        return self._holds(self._table_name)
+
+    def _holds(self, table: str) -> bool:
         query = f"SELECT 1 FROM {_TABLES} WHERE nspname = ? AND relname = ?"
-        return bool(self._run(query, self._schema, self._table_name))
+        return bool(self._run(query, self._schema, table))
 
     def _create_table(self) -> None:
         self._run(BEGIN_WRITE.format(wait=WAIT_SECONDS))

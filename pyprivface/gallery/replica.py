@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from pyprivface import progress
+from pyprivface.gallery import annex
 from pyprivface.gallery.change import Change
 from pyprivface.gallery.clock import now
 from pyprivface.gallery.erasures import Erasures
@@ -90,11 +91,21 @@ class Replica:
             self._writer.store.close()
 
     def rotate(self, cipher: Cipher, save_key: Callable[[], None]) -> None:
-        with self.writer() as vault, vault.store.transaction(write=True) as commit, self._read_lock:
+        with self.writer() as vault:
+            self._retiring(vault, cipher)  # no retired key is handed the annex
+            with annex.following_rotation(vault, cipher):
+                self._rotate(vault, cipher, save_key)
+
+    def _retiring(self, vault: Vault, cipher: Cipher) -> list[str]:
+        retired = [*self._newest[0].retired_keys, vault.cipher.id.hex()]
+        if cipher.id.hex() in retired:
+            raise GalleryError("The gallery has had that key. Name a new file for a new key.")
+        return retired
+
+    def _rotate(self, vault: Vault, cipher: Cipher, save_key: Callable[[], None]) -> None:
+        with vault.store.transaction(write=True) as commit, self._read_lock:
             self._catch_up(vault)
-            retired = [*self._index.header.retired_keys, vault.cipher.id.hex()]
-            if cipher.id.hex() in retired:
-                raise GalleryError("The gallery has had that key. Name a new file for a new key.")
+            retired = self._retiring(vault, cipher)
             save_key()
             header = self._index.header.next(retired_keys=retired)
             vault.encrypt_again(header, cipher)
@@ -163,15 +174,19 @@ class Replica:
 
     @contextmanager
     def _write(self, wait: float) -> Iterator[Change]:
+        with self._read_lock:
+            expired = self._index.overdue_names()
+        annex.erase(self._writer, expired, wait)  # first, since nothing names them once they are erased
         with self._writer.store.transaction(write=True, wait=wait), self._read_lock:
             self._catch_up(self._writer)
             self._hide_expired()
             change = Change(self._writer, self._index, CHUNK_BYTES)
             yield change
-            written = change.finish()
+            written, departed = change.finish(), change.departed()
         if written:
             with self._read_lock:
                 self._wrote(*written)
+        annex.erase(self._writer, departed, wait)
 
     def _wrote(self, header: Header, erasures: Erasures) -> None:
         self._seen = None  # the state before this change is now an older one

@@ -99,6 +99,13 @@ class SqliteStore(Store):
         except OSError as error:
             raise self._explain(error) from error
 
+    @property
+    def annex_path(self) -> Path:
+        return Path(f"{self._path.resolve()}.service")
+
+    def has_annex(self) -> bool:
+        return os.path.exists(self.annex_path)  # noqa: PTH110, as Path.exists raises for a name that is too long
+
     def _has_table(self) -> bool:
         tables = self._run("SELECT name FROM sqlite_master WHERE type = 'table'")
         if tables and (TABLE,) not in tables:

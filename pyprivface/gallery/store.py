@@ -13,6 +13,7 @@ from pyprivface.gallery.errors import BusyError, PlaceTakenError, StoreError
 T = TypeVar("T")
 
 TABLE = "pyprivface_gallery"
+ANNEX_TABLE = "pyprivface_service"
 WAIT_SECONDS = 120  # for another process's write; a rotation of ten million rows takes less
 
 
@@ -52,6 +53,10 @@ class Store(ABC):
     @abstractmethod
     def exists(self) -> bool:
         """Whether the file or the table is there, even if empty."""
+
+    @abstractmethod
+    def has_annex(self) -> bool:
+        """Whether a service has made its file or table beside this one."""
 
     @abstractmethod
     def remove(self) -> None:

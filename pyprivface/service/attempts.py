@@ -11,7 +11,7 @@ from pyprivface.encoder import Encoder
 from pyprivface.errors import FormatError, InputError, MismatchError, PoorSignatureError, SealError
 from pyprivface.gallery import RefusedFaceError, UnknownPersonError
 from pyprivface.gallery.matching import vectors_of
-from pyprivface.gallery.names import visible_part
+from pyprivface.gallery.names import clean_name, visible_part
 from pyprivface.sealing import unseal_any
 from pyprivface.sealing.packet import Packet
 from pyprivface.sealing.signature import Signature
@@ -65,14 +65,12 @@ class Attempts:
 
         def change() -> Verdict:
             gallery = self._service.gallery
-            person = gallery.person(name)
-            if person and not add and key_id not in person.keys:
-                raise RefusedFaceError(f"{name!r} is enrolled. To add to that person, say so.")
-            gallery.enroll(name, signatures, expires=expires if caller.is_admin or not person else None)
-            return Verdict(True, person.name if person else name)
+            sets_expiry = caller.is_admin or name not in gallery  # or a back end could erase anyone
+            gallery.enroll(name, signatures, expires=expires if sets_expiry else None, add=add)
+            return Verdict(True, clean_name(name))
 
         await self._change(attempt, change)
-        return bodies.Enrolled(name=name, key_id=key_id)
+        return bodies.Enrolled(name=clean_name(name), key_id=key_id)
 
     async def renew(self, caller: Caller, body: bodies.Renewal) -> bodies.Answer:
         name = _claimed(caller, body.name)

@@ -74,10 +74,9 @@ class Service:
 
     def sweep(self) -> bool:
         """Erase the expired. Returns whether there is more to do."""
-        len(self.gallery)
-        # An event can be written just after its person was erased.
+        # An event can be written just after its person was erased. Any call erases those who have expired.
         names = set(self._recorded)
-        if gone := [name for name in names if name not in self.gallery]:
+        if gone := self.gallery.missing(names):
             self._annex.erase(gone)
         self._recorded -= names
         return self._annex.sweep(record.KIND, self._record.oldest_id())
@@ -117,8 +116,9 @@ class Service:
         erased = 0
         with suppress(NoGalleryError):  # nobody was ever enrolled
             erased = self.gallery.forget(name)
-        self._annex.erase([name])  # a name that is not enrolled may have tickets
-        if erased:
+        if not erased:
+            self._annex.erase([name])  # a name that is not enrolled may have tickets
+        else:
             self._note(caller, "forget")
         return erased
 
@@ -135,7 +135,7 @@ class Service:
     ) -> tuple[list[Event], str | None]:
         """A page of the record, and where the next begins. It never shows someone who is not enrolled."""
         events = self._record.read(self._annex, limit, before, name)
-        gone = {name for name in {event.name for event in events} if name and name not in self.gallery}
+        gone = self.gallery.missing({event.name for event in events if event.name})
         following = events[-1].id if len(events) == limit else None
         return [event for event in events if event.name not in gone], following
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from pyprivface.files import sync_folder
 from pyprivface.gallery.annex.entries import Row
 from pyprivface.gallery.sqlite import SqliteStore
-from pyprivface.gallery.store import Store
+from pyprivface.gallery.store import ANNEX_TABLE, Store
 
 T = TypeVar("T")
 
-TABLE = "pyprivface_service"
+TABLE = ANNEX_TABLE
 INDEXES = [
     f"CREATE INDEX {TABLE}_tag ON {{table}} (tag, id) WHERE tag IS NOT NULL",
     f"CREATE INDEX {TABLE}_expires ON {{table}} (expires)",
@@ -94,7 +94,7 @@ class SqliteAnnex(AnnexStore, SqliteStore):
     _table = TABLE
 
     def __init__(self, gallery: SqliteStore) -> None:
-        super().__init__(f"{gallery._path.resolve()}.service")
+        super().__init__(gallery.annex_path)
 
     def _connect(self) -> sqlite3.Connection:
         connection = super()._connect()
