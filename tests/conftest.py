@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from pyprivface import Profile, kernels, progress, samples
+from pyprivface import Profile, Release, Signature, kernels, progress, samples
+from pyprivface.thresholds import Thresholds
+
+DIMENSION = 128  # of the release without models
 
 # For the workers of `pytest -n`, which fill the cores by themselves.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -91,6 +94,45 @@ def release(face_folder, tmp_path_factory):
     return export_release(
         out, faces=face_folder, backbone=samples.backbone(), detector=samples.detector()
     ).release
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+@pytest.fixture(scope="session")
+def make_release(tmp_path_factory):
+    """Gives a release without models."""
+    rng = np.random.default_rng(0)
+    thresholds = Thresholds.fit(unit(rng.normal(size=(400, DIMENSION))), np.arange(400) // 2).to_bytes()
+
+    def make(encoder=b"", **facts):
+        files = {"capture.profile": b"", "detector.onnx": b"", "encoder.onnx": encoder}
+        folder = tmp_path_factory.mktemp("release")
+        return Release.write(
+            folder, files | {"thresholds.json": thresholds}, {"dimension": DIMENSION} | facts
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def bare_release(make_release):
+    return make_release()
+
+
+@pytest.fixture
+def faces(bare_release):
+    """faces(n): signatures of n new people. faces(like=s): another signature of the same person."""
+    rng = np.random.default_rng(1)
+
+    def make(count=None, like=None):
+        vectors = unit(rng.normal(size=(count or 1, DIMENSION)))
+        vectors = vectors if like is None else unit(like.vector + 0.3 * vectors)
+        signatures = [Signature(vector, bare_release.fingerprint) for vector in vectors]
+        return signatures if count else signatures[0]
+
+    return make
 
 
 @pytest.fixture

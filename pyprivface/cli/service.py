@@ -50,7 +50,7 @@ def serve(
     failure_seconds: Annotated[float, typer.Option(help="How long a failed attempt counts.")] = 900,
     challenge_seconds: Annotated[float, typer.Option(help="How long a challenge is good.")] = 60,
     ticket_seconds: Annotated[float, typer.Option(help="How long a ticket is good.")] = 300,
-    body_seconds: Annotated[float, typer.Option(help="How long a request's body may take.")] = 10,
+    body_seconds: Annotated[float, typer.Option(help="For a request's head, and for its body.")] = 10,
     release_digest: DigestOption = None,
 ) -> None:
     """Serve a gallery over HTTP."""

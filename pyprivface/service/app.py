@@ -75,13 +75,13 @@ class _App(FastAPI):
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, float]]:
     worker: Worker = app.state.worker
     with suppress(GalleryError):
         await asyncio.to_thread(worker.service.check)  # so that no caller waits for the gallery to load
     stopping = asyncio.Event()
     sweeping = asyncio.create_task(_keep_sweeping(worker, stopping))
-    yield
+    yield {"body_seconds": worker.service.settings.body_seconds}
     stopping.set()
     await sweeping
     await asyncio.to_thread(worker.service.close)

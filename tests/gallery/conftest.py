@@ -1,4 +1,4 @@
-"""A release without models, and a place for a gallery in each store."""
+"""A place for a gallery in each store."""
 
 import os
 import secrets
@@ -8,52 +8,10 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
-import numpy as np
 import pytest
 
-from pyprivface import Gallery, Key, Release, Signature
+from pyprivface import Gallery, Key
 from pyprivface.gallery import backups, replica
-from pyprivface.thresholds import Thresholds
-
-DIMENSION = 128
-
-
-def unit(vectors):
-    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
-
-
-@pytest.fixture(scope="session")
-def make_release(tmp_path_factory):
-    rng = np.random.default_rng(0)
-    thresholds = Thresholds.fit(unit(rng.normal(size=(400, DIMENSION))), np.arange(400) // 2).to_bytes()
-
-    def make(encoder=b"", **facts):
-        files = {"capture.profile": b"", "detector.onnx": b"", "encoder.onnx": encoder}
-        folder = tmp_path_factory.mktemp("release")
-        return Release.write(
-            folder, files | {"thresholds.json": thresholds}, {"dimension": DIMENSION} | facts
-        )
-
-    return make
-
-
-@pytest.fixture(scope="session")
-def bare_release(make_release):
-    return make_release()
-
-
-@pytest.fixture
-def faces(bare_release):
-    """faces(n): signatures of n new people. faces(like=s): another signature of the same person."""
-    rng = np.random.default_rng(1)
-
-    def make(count=None, like=None):
-        vectors = unit(rng.normal(size=(count or 1, DIMENSION)))
-        vectors = vectors if like is None else unit(like.vector + 0.3 * vectors)
-        signatures = [Signature(vector, bare_release.fingerprint) for vector in vectors]
-        return signatures if count else signatures[0]
-
-    return make
 
 
 @pytest.fixture
