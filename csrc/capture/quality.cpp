@@ -87,7 +87,8 @@ struct Measures {
   double brightness, relief;               // grey levels: the mean, and the difference over three pixels
   double burnt;                            // the share of white pixels
   double grain;                            // pixel noise against relief
-  double flat;                             // the share of pixels that equal their neighbours, near enough
+  double flat;                             // the share of pixels inside a block or on a straight edge of one
+  double streaks;                          // how much more detail one direction has than the one across it
   double least_sharpness, most_sharpness;  // fine detail against coarse, over four directions; 1 is usual
   double mouth, nose_and_mouth, eyes;      // their detail against relief; 2 is usual
   double cooling;                          // how much less warm in colour the lower face is than the upper
@@ -106,9 +107,13 @@ struct Measures {
       return std::abs(across(at - kSide) - 2 * across(at) + across(at + kSide));
     }) / relief;
     flat = fine.mean(kInnerFace, [&](const float* at) {
-      return std::abs(at[2] - at[0]) + std::abs(at[2 * kSide] - at[0]) < 0.13 * relief;
+      return std::abs(at[2 * kSide + 2] - at[2 * kSide] - at[2] + at[0]) < 0.08 * relief;
     });
 
+    const auto unequal = [](double ratio) { return std::max(ratio, 1 / ratio); };
+    constexpr double kLevelFeatures = 1.4;  // brows, eyes and mouth run across a face
+    streaks = std::max(unequal(half.bend(kInnerFace, 0, 1) / half.bend(kInnerFace, 1, 0) / kLevelFeatures),
+                       1.2 * unequal(half.bend(kInnerFace, 1, 1) / half.bend(kInnerFace, 1, -1)));
     const auto sharpness = [&](int dx, int dy, double usual) {
       return half.bend(kInnerFace, dx, dy) / half.bend(kInnerFace, 3 * dx, 3 * dy) / usual;
     };
@@ -165,7 +170,8 @@ Assessment capture_crop(const Frame& frame, int reduction, const Detection& face
       {Problem::kCovered, std::min(margin(is.nose_and_mouth, 0.65, 1.3), margin(is.mouth, 0.45, 1.2))},
       {Problem::kCovered, std::max(margin(is.mouth, 1, 1.4), margin(is.cooling, 0.16, 0.05))},
       {Problem::kCovered, margin(is.eyes, 0.3, 1.4)},
-      {Problem::kCoarse, margin(is.flat, 0.5, 0.25)},
+      {Problem::kShaken, margin(is.streaks, 2.5, 1.5)},
+      {is.brightness < 40 ? Problem::kDark : Problem::kCoarse, margin(is.flat, 0.6, 0.35)},
       {Problem::kNoFace, margin(face.score, 0.8, 0.93)},
   };
   double quality = 1;

@@ -17,6 +17,7 @@ class OpenSet:
     """Pooled over all draws. A member is found if the best match is accepted and has the right name."""
 
     people: int
+    photos: int  # for each, or all but one of those who have fewer
     signatures: float  # in a gallery, on average
     stated_rate: float
     extrapolated: bool
@@ -37,7 +38,7 @@ def most_people(labels: ArrayLike) -> int:
 def open_set(
     vectors: Sequence[NDArray[np.float32]],
     labels: ArrayLike,
-    thresholds: Thresholds,
+    thresholds: Thresholds | None,
     people: int,
     *,
     photos: int = 1,
@@ -47,7 +48,8 @@ def open_set(
     """Draw galleries of `people`, each enrolled by `photos` photos or, lacking those, by all but one.
 
     `vectors` holds an (N, d) array for each draw of the noise; galleries take them in turn. A row of NaN
-    is an unusable photo: it enrols nothing, misses as a member and is left out as a stranger.
+    is an unusable photo: it enrols nothing, misses as a member and is left out as a stranger. Without
+    `thresholds`, they are set on these very people, which flatters a little.
     """
     labels = np.unique(np.asarray(labels), return_inverse=True)[1]
     if not 1 <= people <= most_people(labels) or photos < 1 or draws < 1:
@@ -55,6 +57,9 @@ def open_set(
             f"These photos allow 1 to {most_people(labels)} people, with a photo and a draw or more."
         )
     check_rate(rate)
+    if thresholds is None:
+        usable = ~np.isnan(vectors[0][:, 0])
+        thresholds = Thresholds.fit(vectors[0][usable], labels[usable])
     rng = np.random.default_rng(0)
     searches, sizes = [], []
     for draw in range(draws):
@@ -73,6 +78,7 @@ def open_set(
     let_in, found = roc(scores, member)
     return OpenSet(
         people=people,
+        photos=photos,
         signatures=float(np.mean(sizes)),
         stated_rate=rate,
         extrapolated=fitted.extrapolated(rate, people),

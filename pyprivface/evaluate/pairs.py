@@ -87,6 +87,11 @@ class Pairs:
             raise InputError("There must be pairs of one person (NAME I J) and of two (NAME I OTHER J).")
 
 
+def read_names(path: StrPath) -> set[str]:
+    """One name a line."""
+    return {" ".join(words) for _, words in _read_lines(Path(path))}
+
+
 def _number(file: Path) -> str:
     return file.stem.rpartition("_")[2].lstrip("0")
 
@@ -98,7 +103,7 @@ def _read_lines(path: Path) -> list[tuple[int, list[str]]]:
     try:
         text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
-        raise FormatError(f"{path} is not UTF-8 text. Save the pairs as UTF-8.") from None
+        raise FormatError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     return [
         (
             number,

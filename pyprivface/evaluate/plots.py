@@ -18,7 +18,9 @@ def write_plots(evaluation: Evaluation, folder: Path) -> list[Path]:
 
     searches = _axes("1:N, with a dot at the release's threshold", "Strangers let in", "Members found")
     for result in evaluation.open_set:
-        (line,) = searches.step(*result.curve, where="post", label=f"{result.people:,} people")
+        (line,) = searches.step(
+            *result.curve, where="post", label=f"{result.people:,} people by {result.photos}"
+        )
         searches.plot(
             max(result.strangers_let_in, 1e-4),
             result.members_found,

@@ -1,6 +1,6 @@
 """From raw photos to the figures of `pyprivface evaluate`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from pyprivface.progress import track
 from pyprivface.release import Release
 from pyprivface.sealing.keys import Key
 from pyprivface.sealing.packet import Packet
-from pyprivface.thresholds import DEFAULT_RATE, check_rate
+from pyprivface.thresholds import DEFAULT_RATE, Thresholds, check_rate
 
 MAX_DRAWS = 100
 _BATCH = 16
@@ -97,16 +97,42 @@ class Evaluation:
     protected: PairFigures
     unprotected: PairFigures | None
     open_set: list[OpenSet]
+    unprotected_open_set: list[OpenSet]  # with thresholds from the photos themselves
 
 
 def evaluate(
-    pairs: Pairs, release: Release, *, draws: int = 1, backbone: Any = None, rate: float = DEFAULT_RATE
+    pairs: Pairs,
+    release: Release,
+    *,
+    draws: int = 1,
+    backbone: Any = None,
+    rate: float = DEFAULT_RATE,
+    sizes: Sequence[int] = (),
+    photos_each: Sequence[int] = (1,),
+    leave_out: Collection[str] = (),
 ) -> Evaluation:
-    """`backbone`, from models.backbone.load_backbone, adds its figures without protection."""
+    """`backbone`, from models.backbone.load_backbone, adds its figures without protection.
+
+    A gallery is tried for each of `sizes`, in people, with each of `photos_each`. `leave_out` names folders
+    that are kept out of those galleries and their strangers, such as a person's second name.
+    """
     check_rate(rate)
+    inside = np.array([path.parent.name not in leave_out for path in pairs.paths])
+    profile, most = release.profile, most_people(pairs.labels[inside])
+    if not all(1 <= size <= most for size in sizes) or min(photos_each, default=0) < 1:
+        raise InputError(f"These photos allow galleries of 1 to {most} people, with a photo or more each.")
+    sizes = sizes or [people for people in (10, 100, 1000, 10_000) if people <= most] or [(most + 1) // 2]
     encoded = encode_photos(pairs.paths, release, draws, backbone)
-    profile, most = release.profile, most_people(pairs.labels)
-    sizes = [people for people in (10, 100, 1000, 10_000) if people <= most] or [(most + 1) // 2]
+
+    def searches(vectors: Sequence[NDArray[np.float32]], thresholds: Thresholds | None) -> list[OpenSet]:
+        kept, labels = [draw[inside] for draw in vectors], pairs.labels[inside]
+        return [
+            open_set(kept, labels, thresholds, size, photos=photos, rate=rate)
+            for photos in photos_each
+            for size in sizes
+            if size
+        ]
+
     packet = Packet(np.zeros(profile.shape, np.int8), profile.fingerprint)
     return Evaluation(
         pairs=len(pairs.first),
@@ -119,7 +145,6 @@ def evaluate(
         unprotected=None
         if encoded.unprotected is None
         else PairFigures.measure([encoded.unprotected], pairs),
-        open_set=[
-            open_set(encoded.protected, pairs.labels, release.thresholds, n, rate=rate) for n in sizes if n
-        ],
+        open_set=searches(encoded.protected, release.thresholds),
+        unprotected_open_set=[] if encoded.unprotected is None else searches([encoded.unprotected], None),
     )

@@ -12,8 +12,9 @@ from pyprivface.errors import ModelError
 from pyprivface.export import checks
 from pyprivface.export.linear_stem import linear_stem
 from pyprivface.models import graph
-from pyprivface.models.backbone import standardise, takes_packets
+from pyprivface.models.backbone import takes_packets
 from pyprivface.models.builder import item_shape
+from pyprivface.models.normalise import standardise
 from pyprivface.models.precision import quantize, store_weights
 from pyprivface.models.runtime import open_session
 from pyprivface.models.wire import require_self_contained

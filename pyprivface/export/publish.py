@@ -1,6 +1,5 @@
 """The steps of an export, ending in a release that appears whole or not at all."""
 
-import hashlib
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,7 @@ from pyprivface.export.assemble import assemble, choose_stem
 from pyprivface.export.spoiling import spoiled_signatures
 from pyprivface.files import StrPath, sync_folder
 from pyprivface.models import graph, hub
-from pyprivface.models.backbone import load_backbone, takes_packets
+from pyprivface.models.backbone import describe_backbone, load_backbone, takes_packets
 from pyprivface.models.builder import item_shape
 from pyprivface.models.images import Pixels
 from pyprivface.models.wire import require_self_contained
@@ -54,7 +53,7 @@ def export_release(
     *,
     faces: StrPath,
     profile: Profile | StrPath = "balanced",
-    backbone: StrPath = hub.BACKBONE,
+    backbone: Any = hub.BACKBONE,
     detector: StrPath = hub.DETECTOR,
     pixels: Pixels | None = None,
     mirror: bool = True,
@@ -65,7 +64,8 @@ def export_release(
 ) -> Exported:
     """Write a release to the new folder `out`, with thresholds set on `faces` and an audit run on them.
 
-    `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids.
+    `faces` has a subfolder of photos for each person. `backbone` and `detector` are files or hub ids,
+    and `backbone` may also be a torch.nn.Module.
     `succeeds` names earlier releases whose signatures and galleries it must take.
     `audit` goes to `audit_release`: ledger, key, max_vrpi, deployment, pictures, deep, trained_on, attackers.
     """
@@ -81,8 +81,7 @@ def export_release(
     profile = profile if isinstance(profile, Profile) else Profile.load(profile)
     files = {PROFILE: profile.to_bytes(), DETECTOR: hub.locate(detector).read_bytes()}
     require_self_contained(files[DETECTOR], str(detector))
-    source = hub.locate(backbone)
-    model = load_backbone(source, pixels)
+    model = load_backbone(backbone, pixels)
     people = load_people(faces, Detector(files[DETECTOR]))
     checks.require_pairs(people.labels)
 
@@ -90,7 +89,7 @@ def export_release(
     files[ENCODER] = assemble(profile, stem, model, people.crops, precision=precision, mirror=mirror)
     facts: dict[str, Any] = {
         "profile": describe_profile(profile),
-        "backbone": {"file": source.name, "sha256": hashlib.sha256(source.read_bytes()).hexdigest()},
+        "backbone": describe_backbone(backbone, model),
         "dimension": item_shape(model.graph.output[0])[0],
         "precision": precision,
         "mirror": mirror and not takes_packets(model),

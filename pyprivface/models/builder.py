@@ -4,15 +4,21 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, version_converter
+
+from pyprivface.errors import ModelError
 
 OPSET, IR_VERSION = 17, 8
 
 
 class Graph:
-    """graph.Add(x, array) appends a node and returns its output's name. Arrays become constants."""
+    """graph.Add(x, array) appends a node and returns its output's name. Arrays become constants.
 
-    def __init__(self) -> None:
+    The opset is the newest of the graphs that it calls, so only the first call may raise it.
+    """
+
+    def __init__(self, prefix: str = "", opset: int = OPSET) -> None:
+        self.opset, self._prefix = opset, prefix
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -20,7 +26,7 @@ class Graph:
 
     def _name(self, hint: str) -> str:
         self._count += 1
-        return f"{hint.lower()}_{self._count}"
+        return f"{self._prefix}{hint.lower()}_{self._count}"
 
     def input(self, name: str, dtype: Any, shape: tuple[int | str, ...]) -> str:
         """`shape` is one item's; a dynamic batch axis comes before it."""
@@ -44,7 +50,8 @@ class Graph:
 
     def call(self, model: onnx.ModelProto, value: str) -> str:
         """Splice in a graph with one input, and return its first output."""
-        inner = onnx.compose.add_prefix_graph(model.graph, self._name("part") + "/")
+        self.opset = max(self.opset, opset_of(model))
+        inner = onnx.compose.add_prefix_graph(at_opset(model, self.opset).graph, self._name("part") + "/")
         self._nodes += [helper.make_node("Identity", [value], [inner.input[0].name]), *inner.node]
         self._constants += inner.initializer
         return inner.output[0].name
@@ -53,12 +60,31 @@ class Graph:
         """Finish with one float output of one item's `shape`."""
         nodes = [*self._nodes, helper.make_node("Identity", [value], [name])]
         output = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
+        opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(
             helper.make_graph(nodes, name, self._inputs, [output], self._constants),
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=IR_VERSION,
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="pyprivface",
         )
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    return next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), OPSET)
+
+
+def at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    """Upwards only: newer operators, such as Gelu, have no older form."""
+    if opset_of(model) == opset:
+        return model
+    try:
+        converted = version_converter.convert_version(model, opset)
+    except (RuntimeError, version_converter.ConvertError) as error:
+        raise ModelError(
+            f"This graph cannot be converted to opset {opset}. Export it at that one. ({error})"
+        ) from None
+    del converted.graph.value_info[:]
+    return converted
 
 
 def item_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:

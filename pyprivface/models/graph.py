@@ -7,12 +7,13 @@ import onnx
 from numpy.typing import NDArray
 
 from pyprivface.batches import map_batches
-from pyprivface.models.builder import Graph, item_shape
+from pyprivface.models.builder import Graph, item_shape, opset_of
 from pyprivface.models.runtime import open_session
 
 
 def _unit(graph: Graph, x: str) -> str:
-    return graph.Div(x, graph.Max(graph.ReduceL2(x, axes=[1]), 1e-20))
+    length = graph.ReduceL2(x, [1]) if graph.opset >= 18 else graph.ReduceL2(x, axes=[1])
+    return graph.Div(x, graph.Max(length, 1e-20))
 
 
 def _signature(graph: Graph, x: str, backbone: onnx.ModelProto, mirror: bool) -> onnx.ModelProto:
@@ -31,14 +32,14 @@ def encoder(
     stem: onnx.ModelProto | None, backbone: onnx.ModelProto, *, mirror: bool = True
 ) -> onnx.ModelProto:
     """From "packet" to a unit "signature". A backbone that takes packets itself has no stem and no mirror."""
-    graph = Graph()
+    graph = Graph(opset=opset_of(backbone))
     x = graph.input("packet", np.int8, item_shape((stem or backbone).graph.input[0]))
     return _signature(graph, graph.call(stem, x) if stem else x, backbone, mirror and stem is not None)
 
 
 def unprotected(backbone: onnx.ModelProto, mirror: bool = True) -> onnx.ModelProto:
     """From "crop" to a unit "signature": the same backbone without protection, to compare with."""
-    graph = Graph()
+    graph = Graph(opset=opset_of(backbone))
     return _signature(graph, graph.input("crop", np.float32, (3, 112, 112)), backbone, mirror)
 
 

@@ -1,9 +1,10 @@
-"""Model files, from disk or from the Hugging Face hub. Nothing else in the package uses the network."""
+"""Model files, from disk or from the Hugging Face hub. Only export and training download any."""
 
 import hashlib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from pyprivface.errors import ModelError
 from pyprivface.files import StrPath
@@ -13,10 +14,20 @@ DETECTOR = "opencv/face_detection_yunet"
 BACKBONE = "opencv/face_recognition_sface"
 MAX_MODEL_BYTES = 1 << 30
 
-KNOWN = {  # repository: file, SHA-256
-    DETECTOR: ("face_detection_yunet_2023mar.onnx", YUNET_SHA256),
-    BACKBONE: (
+
+class Pinned(NamedTuple):
+    file: str
+    revision: str | None
+    sha256: str
+
+
+KNOWN = {
+    DETECTOR: Pinned(
+        "face_detection_yunet_2023mar.onnx", "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310", YUNET_SHA256
+    ),
+    BACKBONE: Pinned(
         "face_recognition_sface_2021dec.onnx",
+        "3d7082438a6e4551e840c9b2bb60b71e8da4b524",
         "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
     ),
 }
@@ -25,22 +36,27 @@ KNOWN = {  # repository: file, SHA-256
 def _download(repository: str, name: str, suffixes: tuple[str, ...]) -> Path:
     import huggingface_hub
 
-    default, sha256 = KNOWN.get(repository, ("", ""))
+    known = KNOWN.get(repository)
+    pinned = known if known and name in ("", known.file) else Pinned(name, None, "")
     try:
-        names = [name or default] if name or default else huggingface_hub.list_repo_files(repository)
+        names = [pinned.file] if pinned.file else huggingface_hub.list_repo_files(repository)
         names = [found for found in names if found.endswith(suffixes)]
         if len(names) != 1:
             raise ModelError(
                 f"it has {len(names)} model files ({', '.join(names)}); name one as OWNER/NAME:FILE"
             )
-        path = Path(huggingface_hub.hf_hub_download(repository, names[0]))
+        path = Path(huggingface_hub.hf_hub_download(repository, names[0], revision=pinned.revision))
     except Exception as error:  # the HTTP client's errors share no base with the hub's
         raise ModelError(
             f"{repository} is not a file here, and cannot be had from the Hugging Face hub: {error}\n"
             "Check the name and the connection, or download the model and pass its path."
         ) from error
-    if names == [default] and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
-        raise ModelError(f"{path} is not the known {default}. Delete it and try again, or pass a file.")
+    if pinned.sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != pinned.sha256:
+        # The cache's path is a link, which the client would only make again to the same damaged file.
+        raise ModelError(
+            f"The download is not the known {pinned.file}. Delete {path.resolve()} and try again, "
+            "or pass a file."
+        )
     return path
 
 

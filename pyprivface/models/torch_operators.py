@@ -197,8 +197,8 @@ def _cast(x: Tensor, to: int, **_: Any) -> Tensor:
     return x.to(torch.from_numpy(np.empty(0, onnx.helper.tensor_dtype_to_np_dtype(to))).dtype)
 
 
-SAME_NAME = """Abs Add Ceil Erf Exp Floor Greater Less Log MatMul Mul Neg Pow Reciprocal Relu Round Sigmoid
-Sqrt Sub Tanh Where"""
+SAME_NAME = """Abs Add Ceil Cos Erf Exp Floor Greater Less Log MatMul Mul Neg Pow Reciprocal Relu Round
+Sigmoid Sin Sqrt Sub Tanh Where"""
 OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name.lower()) for name in SAME_NAME.split()},
     "AveragePool": average_pool,
@@ -219,6 +219,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Flatten": lambda x, axis=1: x.reshape(math.prod(x.shape[:axis]), -1),
     "Gather": lambda x, index, axis=0: x[(slice(None),) * (axis % x.ndim) + (index.long(),)],
     "Gelu": functional.gelu,
+    "Mish": functional.mish,
     "Gemm": gemm,
     "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True),
     "GlobalMaxPool": lambda x: x.amax((2, 3), keepdim=True),

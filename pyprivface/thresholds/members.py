@@ -100,12 +100,13 @@ def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
 
 def _reconciled(release: Thresholds, members: Strangers) -> Tail:
     excess, sure = _excess_over(release.tail, members)
-    if not sure and members.people <= release.people:
+    if not sure and members.people <= min(release.people, _RELIABLE_FROM):
         return release.tail
     own = Tail.fit(members)
     measured, expected = closeness_of(own.scores), closeness_of(release.tail.score_at(own.rates))
     if members.people >= _RELIABLE_FROM:
-        raised = expected + sure * np.maximum(measured - expected, 0)
+        share = members.people / (members.people + release.people)
+        raised = expected + np.where(measured > expected, sure, share) * (measured - expected)
     else:  # their own curve is mostly margin, and takes the stronger proof
         raised = expected + sure * np.maximum(sure * (measured - expected), excess)
     weight = max(0.0, 1 - (release.people / members.people) ** 2)

@@ -124,11 +124,8 @@ def _rise(beyond: Table | float, last: float) -> Table:
 def _continued(strangers: Strangers, last: float, beyond: Table) -> Table:
     """The closeness at so much further than `last`, the z where the measured part ends."""
     people = strangers.people
-    low, high, before, halfway, end = strangers.closeness_at(
-        _rates(np.array([-1, 0.5, last - _SLOPE_SPAN, last - _SLOPE_SPAN / 2, last]))
-    )
+    low, high, before, end = strangers.closeness_at(_rates(np.array([-1, 0.5, last - _SLOPE_SPAN, last])))
     slope = (end - before) / _SLOPE_SPAN
-    curvature = max(0.0, (end - 2 * halfway + before) / (_SLOPE_SPAN / 2))
     deviates = np.array(
         [deviate_of(rate) for count in _CLOSEST_PAIRS if (rate := count / strangers.pairs) < 0.06]
     )
@@ -136,7 +133,7 @@ def _continued(strangers: Strangers, last: float, beyond: Table) -> Table:
     luck = _LUCK * slope / (deviates * np.sqrt(_rates(deviates) * strangers.pairs))
     climbs = (strangers.closeness_at(_rates(deviates)) - luck - end) * min(1, 60 / people)
     slope = max(
-        slope + curvature * people / (people + 300),
+        slope,
         *(climbs / _rise(np.maximum(deviates - last, 0.5), last)),
         0.0,
     )

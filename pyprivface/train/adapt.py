@@ -31,7 +31,7 @@ class Adapter(Learner):
     def __init__(self, recipe: Recipe, settings: Adapt, start: Profile, backbone: onnx.ModelProto) -> None:
         super().__init__(recipe, start, clamp=True)
         self.settings, self.dct = settings, BlockDct()
-        self.stem = Stem(start.kept, rank=settings.rank, width=settings.width)
+        self.stem = Stem(start.kept, self.noise.radius, rank=settings.rank, width=settings.width)
         self.teacher = OnnxModule(backbone).requires_grad_(False)
         self.tuned = OnnxModule(backbone) if settings.finetune else None
         self.perceptual = Perceptual(settings.perceptual) if settings.perceptual else None

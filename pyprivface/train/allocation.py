@@ -17,6 +17,8 @@ from pyprivface.train.recipe import Budget
 
 # A gradient overstates what large errors cost, since embeddings saturate.
 TEMPER = 0.8
+# Of dctdp's 2.4 million coefficients. They describe only 37,632 pixel values, mostly by two slopes each.
+MAX_CANDIDATES = 120_000
 
 
 def importance(backbone: Callable[[Tensor], Tensor], batches: Iterable[Tensor]) -> Tensor:
@@ -73,7 +75,11 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
     total = settings.epsilon_total or (settings.epsilon_mean or 0) * len(low)
     span = budget.spans(varies, total)
     if settings.start == "importance":
-        span = _by_importance(worth[sent], total) * varies
+        worth = worth[sent]
+        candidates = np.sort(np.argsort(-worth, kind="stable")[:MAX_CANDIDATES])
+        span = np.zeros(len(worth), np.intp)
+        span[candidates] = _by_importance(worth[candidates], total)
+        span *= varies
     if settings.range == "learned":
         radius = np.sqrt(statistics.variance[sent]) * _best_radius(span * (total / span.sum()))
         radius = radius.clip(min=2 * MIN_RANGE) * varies

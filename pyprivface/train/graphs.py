@@ -1,16 +1,13 @@
 """From a trained module to an ONNX graph that takes packets."""
 
-import io
-import warnings
-
 import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from pyprivface.models.builder import OPSET
 from pyprivface.models.precision import store_in_fp16
+from pyprivface.models.tracing import trace
 from pyprivface.profile import Profile
 from pyprivface.train.noise import NoiseLayer
 
@@ -46,20 +43,9 @@ class PacketReader(nn.Module):
 
 def packet_graph(layer: NoiseLayer, module: nn.Module, output: str) -> onnx.ModelProto:
     """`module`, which training fed with standardized coefficients, from int8 "packet" to `output`."""
-    profile, file = layer.to_profile(), io.BytesIO()
-    # The tracing exporter is deprecated, and the one that follows it needs onnxscript.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            nn.Sequential(PacketReader(layer, profile), module).eval(),
-            (torch.zeros(2, *profile.shape, dtype=torch.int8),),
-            file,  # type: ignore[arg-type]
-            input_names=["packet"],
-            output_names=[output],
-            dynamic_axes={"packet": {0: "batch"}, output: {0: "batch"}},
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    return onnx.load_from_string(file.getvalue())
+    profile = layer.to_profile()
+    whole = nn.Sequential(PacketReader(layer, profile), module).eval()
+    return trace(whole, torch.zeros(2, *profile.shape, dtype=torch.int8), "packet", [output])
 
 
 def halve(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -34,7 +34,7 @@ def _locate(path: Path, info: ValidationInfo) -> Path:
 def _locate_model(source: str, info: ValidationInfo) -> str:
     """A file beside the data if there is one; otherwise a shipped name or a hub id."""
     path = _locate(Path(source), info)
-    return str(path) if path.is_file() else source
+    return str(path) if path.is_file() or Path(str(path).rpartition("#")[0]).is_file() else source
 
 
 def _check_name(name: str) -> str:
@@ -87,8 +87,8 @@ class Budget(Table):
     def _consistent(self) -> Self:
         if (self.epsilon_total is None) == (self.epsilon_mean is None):
             raise ValueError("give either epsilon_total or epsilon_mean")
-        if not Layout(self.layout).selects and (self.keep or self.start == "importance"):
-            raise ValueError('keep and start = "importance" need layout = "compact"')
+        if not Layout(self.layout).selects and self.keep:
+            raise ValueError('keep needs layout = "compact"')
         if self.allocation == "uniform" and self.start != "uniform":
             raise ValueError('allocation = "uniform" needs start = "uniform"')
         return self

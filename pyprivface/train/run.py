@@ -15,6 +15,7 @@ from torch import distributed
 
 from pyprivface import samples
 from pyprivface.files import StrPath, write_atomic
+from pyprivface.kernels import Layout
 from pyprivface.models.backbone import load_backbone, takes_packets
 from pyprivface.models.torch_module import OnnxModule
 from pyprivface.profile import Profile
@@ -32,6 +33,8 @@ from pyprivface.train.loop import Loop
 from pyprivface.train.perceptual import Perceptual
 from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.scratch import Recogniser
+
+MAX_UPSAMPLED_CROPS = 1024  # for measuring ranges, at 9 MB of coefficients each
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,8 @@ def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, peopl
     if recipe.adapt and backbone:
         weights = _weigh(recipe, recipe.adapt, faces, backbone)
     # The statistics are those of the crops that the steps will see.
-    order = faces.draw(len(faces), recipe.data.balance, [recipe.seed])
+    count = min(len(faces), MAX_UPSAMPLED_CROPS) if Layout(recipe.budget.layout).upsampled else len(faces)
+    order = faces.draw(count, recipe.data.balance, [recipe.seed])
     parts = faces.tracked(64, order, "Measuring ranges")
     arrays = (
         augment(part, recipe.data.augment).permute(0, 2, 3, 1).byte().contiguous().numpy() for part in parts

@@ -105,11 +105,13 @@ class CompactDecoder(nn.Module):
 class UpsampledDecoder(nn.Module):
     """For dctdp, whose blocks hold little but slopes: estimate both slopes of each plane, and integrate."""
 
+    radius: Tensor
     waves: Tensor
     mean: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, radius: Tensor) -> None:
         super().__init__()
+        self.register_buffer("radius", radius, persistent=False)  # undoes the standardising
         angles = torch.arange(112).outer(torch.arange(112) + 0.5) * torch.pi / 112
         waves = functional.normalize(torch.stack([angles.cos(), angles.sin()]), dim=2)
         self.register_buffer("waves", waves, persistent=False)
@@ -120,7 +122,11 @@ class UpsampledDecoder(nn.Module):
 
     def _spectra(self, z: Tensor) -> Tensor:
         """(N,3,2,112,112). The slope of a cosine is a sine, along the slope's own axis."""
-        return self.waves.flip(0) @ self.slopes(z).reshape(-1, 3, 2, 112, 112) @ self.waves.transpose(1, 2)
+        return (
+            self.waves.flip(0)
+            @ self.slopes(z * self.radius).reshape(-1, 3, 2, 112, 112)
+            @ self.waves.transpose(1, 2)
+        )
 
     def forward(self, z: Tensor) -> Tensor:
         planes = self.waves[0].T @ (self._spectra(z) * self.get_buffer("filter")).sum(2) @ self.waves[0]
@@ -133,11 +139,12 @@ class UpsampledDecoder(nn.Module):
         count, z_sum, picture, cross, power = 0, *torch.zeros(4, 1)
         for z, crops in samples():
             slopes = torch.stack(torch.gradient(torch.einsum("pc,nchw->nphw", colour, crops), dim=(2, 3)), 2)
-            planes = z.unflatten(1, (3, 63))
+            planes = (z * self.radius).unflatten(1, (3, 63))
             cross = cross + torch.einsum("npshw,npchw->psc", slopes, planes)
-            power = power + planes.square().sum((0, 3, 4))[:, None]
+            power = power + torch.einsum("npchw,npdhw->pcd", planes, planes)
             count, z_sum, picture = count + len(z), z_sum + z.sum(0), picture + crops.sum(0)
-        mix = functional.normalize(cross / (power + 1), dim=2)
+        ridge = torch.diag_embed(RIDGE * power.diagonal(dim1=1, dim2=2) + 1)
+        mix = functional.normalize(torch.linalg.solve(power + ridge, cross.mT).mT, dim=2)
         self.slopes.weight.copy_(mix.reshape(6, 63, 1, 1))
         gram, cross = torch.eye(2), torch.zeros(1)
         for z, crops in samples():
@@ -195,9 +202,9 @@ class Refiner(nn.Module):
 class Stem(nn.Module):
     """Standardized noisy coefficients to (N,3,112,112) RGB from 0 to 255."""
 
-    def __init__(self, kept: np.ndarray | None, *, rank: int, width: int) -> None:
+    def __init__(self, kept: np.ndarray | None, radius: Tensor, *, rank: int, width: int) -> None:
         super().__init__()
-        self.decoder = UpsampledDecoder() if kept is None else CompactDecoder(kept, rank)
+        self.decoder = UpsampledDecoder(radius) if kept is None else CompactDecoder(kept, rank)
         self.refiner = Refiner(width)
 
     def forward(self, z: Tensor) -> Tensor:

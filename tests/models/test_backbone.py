@@ -6,16 +6,21 @@ import dlib
 import numpy as np
 import onnx
 import pytest
+import torch
 from PIL import Image
+from torch import nn
 
-from pyprivface import samples
+from pyprivface import Profile, samples
 from pyprivface.errors import ModelError
+from pyprivface.export.assemble import assemble, choose_stem
 from pyprivface.models import hub
 from pyprivface.models.backbone import load_backbone
 from pyprivface.models.builder import Graph
 from pyprivface.models.dlib import read_dlib
 from pyprivface.models.images import Pixels
 from pyprivface.models.runtime import open_session
+from pyprivface.models.torch_module import OnnxModule
+from pyprivface.models.tracing import trace
 
 
 def embed(model, images):
@@ -105,15 +110,16 @@ def test_a_file_that_is_no_whole_model_is_refused(tmp_path, size):
 
 
 @pytest.fixture
-def stand_in(monkeypatch):
+def stand_in(monkeypatch, tmp_path):
     """The hub's client, serving the sample detector under any name."""
     asked = []
+    (link := tmp_path / "link").symlink_to(samples.detector())
 
-    def download(repository, name):
-        asked.append((repository, name))
+    def download(repository, name, revision):
+        asked.append((repository, name, revision and len(revision)))
         if repository == "closed/model":
             raise OSError("403 Forbidden")
-        return str(samples.detector())
+        return str(link)
 
     client = SimpleNamespace(
         hf_hub_download=download,
@@ -127,15 +133,19 @@ def test_a_hub_id_names_its_file(stand_in):
     assert hashlib.sha256(hub.locate(hub.DETECTOR).read_bytes()).hexdigest() == samples.YUNET_SHA256
     hub.locate("some/one"), hub.locate("some/two:b.onnx")
     assert stand_in == [
-        (hub.DETECTOR, "face_detection_yunet_2023mar.onnx"),
-        ("some/one", "a.onnx"),
-        ("some/two", "b.onnx"),
+        (hub.DETECTOR, "face_detection_yunet_2023mar.onnx", 40),
+        ("some/one", "a.onnx", None),
+        ("some/two", "b.onnx", None),
     ]
 
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [(hub.BACKBONE, "not the known"), ("some/two", "2 model files"), ("closed/model", "403")],
+    [
+        (hub.BACKBONE, "not the known.*Delete .*autocrop"),
+        ("some/two", "2 model files"),
+        ("closed/model", "403"),
+    ],
 )
 def test_a_hub_failure_is_explained(stand_in, source, cause):
     with pytest.raises(ModelError, match=cause):
@@ -146,3 +156,76 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(stand_in):
     with pytest.raises(ModelError, match="no model file"):
         hub.locate("models/mine.onnx")
     assert not stand_in
+
+
+class Attentive(nn.Module):
+    """GELU, a position encoding that is computed as it runs, and attention, which folds the batch away."""
+
+    def __init__(self, extra=None):
+        super().__init__()
+        self.patches, self.attention = nn.Conv2d(3, 8, 28, 28), nn.MultiheadAttention(8, 2, batch_first=True)
+        self.out, self.extra = nn.Sequential(nn.Dropout(), nn.GELU(), nn.Linear(128, 24)), extra
+
+    def forward(self, x):
+        x = self.patches(x / 255).flatten(2).transpose(1, 2)
+        x = x + (~torch.zeros(x.shape[:2], dtype=torch.bool)).cumsum(1, dtype=torch.float32).sin()[..., None]
+        x = self.out(self.attention(x, x, x)[0].flatten(1))
+        return x if self.extra is None else (self.extra(x), x)
+
+
+def test_a_torch_module_is_taken_and_left_as_it_was(crops):
+    module = Attentive(extra=lambda x: x.norm(dim=1, keepdim=True))
+    model = load_backbone(module)
+    assert module.training
+    images = torch.tensor(chw(crops[:5])).float()
+    expected = module.eval()(images)[1].detach()
+    np.testing.assert_allclose(embed(model, crops[:5]), expected, atol=1e-4)
+    np.testing.assert_allclose(OnnxModule(model)(images).detach(), expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("batch", [1, 2])
+def test_what_pytorch_writes_by_default_is_exported_and_trained(tmp_path, crops, batch):
+    module, images = Attentive().eval(), torch.tensor(chw(crops[:5])).float()
+    torch.onnx.export(module, (images[:batch],), tmp_path / "model.onnx")
+    model, expected = load_backbone(tmp_path / "model.onnx"), module(images).detach()
+    profile = Profile.load("strict")
+    encoder = assemble(
+        profile, choose_stem(profile, model, crops), model, crops, precision="fp32", mirror=True
+    )
+    assert open_session(encoder).run(None, {"packet": profile.protect(crops[:3])})[0].shape == (3, 24)
+    np.testing.assert_allclose(embed(model, crops[:5]), expected, atol=1e-4)
+    found = (trainable := OnnxModule(model))(images.requires_grad_())
+    np.testing.assert_allclose(found.detach(), expected, atol=1e-4)
+    assert torch.autograd.grad(found.square().sum(), images)[0].abs().min() > 0
+    np.testing.assert_allclose(embed(trainable.to_onnx(), crops[:5]), expected, atol=1e-4)
+
+
+def test_of_several_outputs_the_embedding_must_be_named(tmp_path, crops):
+    module = Attentive(extra=nn.Linear(24, 777)).eval()
+    onnx.save(trace(module, torch.zeros(2, 3, 112, 112), "x", ["logits", "features"]), tmp_path / "m.onnx")
+    with pytest.raises(ModelError, match=r"'logits' \(777,\), 'features'.*MODEL#OUTPUT"):
+        load_backbone(tmp_path / "m.onnx")
+    model = load_backbone(f"{tmp_path}/m.onnx#features")
+    assert embed(model, crops[:2]).shape == (2, 24)
+    assert not any(777 in tensor.dims for tensor in model.graph.initializer)
+
+
+def test_mxnets_batch_normalisation_is_taken(tmp_path, crops):
+    graph = Graph(opset=8)
+    x = graph.input("data", np.float32, (3, 112, 112))
+    x = graph.BatchNormalization(
+        x, [1.0, 2, 3], [0.0, 0, 1], [9.0, 9, 9], [4.0, 4, 4], spatial=0, epsilon=0.0
+    )
+    onnx.save(graph.model(graph.Flatten(graph.GlobalAveragePool(x)), "fc1", (3,)), tmp_path / "model.onnx")
+    expected = (crops[:2].mean((1, 2)) - 9) / 2 * [1, 2, 3] + [0, 0, 1]
+    np.testing.assert_allclose(embed(load_backbone(tmp_path / "model.onnx"), crops[:2]), expected, rtol=1e-4)
+
+
+def test_a_checkpoint_gets_the_way_to_a_model(tmp_path):
+    weights = Attentive().state_dict()
+    for name in "model.pt", "model":
+        torch.save(weights, tmp_path / name)
+    for source in weights, tmp_path / "model.pt", tmp_path / "model":
+        with pytest.raises(ModelError, match=r"torch\.onnx\.export"):
+            load_backbone(source)

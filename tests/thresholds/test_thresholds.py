@@ -7,6 +7,7 @@ from scipy import stats
 from pyprivface.errors import FormatError, InputError
 from pyprivface.evaluate import open_set
 from pyprivface.thresholds import Thresholds, cohort
+from pyprivface.thresholds.damage import Spoiled
 
 
 def unit(vectors):
@@ -131,3 +132,41 @@ def test_bad_input_is_refused():
     ):
         with pytest.raises(InputError):
             Thresholds.fit(*arguments)
+
+
+def test_twenty_people_keep_the_rate_in_a_crowded_population():
+    others = crowded(3000, 1, 99)[0]
+    cosines = (others @ others.T)[np.triu_indices(len(others), 1)]
+    rates = [np.mean(cosines >= Thresholds.fit(*crowded(20, 4, seed)).threshold()) for seed in range(20)]
+    assert max(rates) <= 1e-3
+
+
+@pytest.mark.parametrize("size", [20, 300])
+def test_members_stand_in_for_a_small_calibration(size):
+    vectors, labels = crowded(4000, 2, 1)
+    result = open_set([vectors], labels, Thresholds.fit(*crowded(20, 4, 0)), size, draws=4)
+    assert result.strangers_let_in <= 1.3e-3
+    assert result.members_found > (0.75 if size == 300 else 0.05)
+
+
+def test_spoiled_strangers_are_discounted_and_faceless_signatures_refused():
+    rng, (vectors, labels) = np.random.default_rng(3), on_sphere(200, 2)
+    fog, void = unit(rng.normal(size=(2, 128)))
+
+    def foggy(clear, depth):
+        return unit(clear + depth * fog)
+
+    groups = [rng.choice(200, 12, replace=False) * 2 for _ in range(24)]
+    spoiled = [Spoiled(0, rows, foggy(vectors[rows], 0.06 * n)) for n, rows in enumerate(groups)]
+    faceless = [unit(void + 0.03 * rng.normal(size=(12, 128)))]
+    thresholds = Thresholds.from_bytes(Thresholds.fit(vectors, labels, spoiled, faceless).to_bytes())
+
+    strangers = on_sphere(500, 1, seed=1)[0]
+    assert not thresholds.refused(strangers).any() and np.mean(thresholds.offsets(strangers) > 0) < 0.2
+    for depth in 0.6, 1:
+        seen = foggy(strangers, depth)
+        cosines, offsets, pairs = seen @ seen.T, thresholds.offsets(seen), np.triu_indices(500, 1)
+        assert np.mean(cosines[pairs] >= thresholds.threshold()) > 0.1
+        assert np.mean((cosines - offsets - offsets[:, None])[pairs] >= thresholds.threshold()) < 3e-3
+    assert thresholds.refused(unit(void + 0.03 * rng.normal(size=(50, 128)))).all()
+    assert thresholds.refused(foggy(strangers, 4)).mean() > 0.5
