@@ -131,12 +131,28 @@ struct Measures {
 };
 
 // The nose's tip stands out from the plane of eyes and mouth, and so moves against them as the head turns.
+// Its place on the way from the eyes to the mouth: the real part is downwards, the imaginary to the left.
+Point nose_of(const Landmarks& points) {
+  const Point eyes = (points[0] + points[1]) / 2.0, mouth = (points[3] + points[4]) / 2.0;
+  return (points[2] - eyes) / (mouth - eyes);
+}
+
+// YuNet takes part of a turn of the head for a tilt, and most heads are upright. Allowing for both halves the
+// error of the tilt, against dlib's 68 landmarks on LFW's training photos.
+Placement place_crop(const Landmarks& points) {
+  constexpr double kTiltPerNose = 21 * kDegree, kUsualTilt = 8 * kDegree, kPullUpright = 0.5;
+  const Placement fitted = fit_template(points);
+  double correction = kTiltPerNose * std::clamp(nose_of(points).imag(), -0.5, 0.5);
+  const double tilt = std::remainder(std::arg(fitted.step) + correction, 90 * kDegree);
+  correction -= kPullUpright * tilt * std::exp(-std::pow(tilt / kUsualTilt, 2));
+  return Placement::pinning(centroid(kTemplate), centroid(points), fitted.step * std::polar(1.0, correction));
+}
+
 Pose pose_of(const Landmarks& points, const Placement& crop) {
   constexpr double kNoseDepth = 0.35;  // of the distance between the eyes, and of that from them to the mouth
   constexpr double kLevelNose = 0.57;  // of the way from eyes to mouth, where YuNet puts it
-  const Point eyes = (points[0] + points[1]) / 2.0, mouth = (points[3] + points[4]) / 2.0;
-  const Point nose = (points[2] - eyes) / (mouth - eyes);  // real: downwards; imaginary: to the left
-  const double sideways = -nose.imag() * std::abs(mouth - eyes);
+  const Point nose = nose_of(points);
+  const double sideways = -nose.imag() * std::abs(points[3] + points[4] - points[0] - points[1]) / 2;
   return {std::atan2(sideways, kNoseDepth * std::abs(points[1] - points[0])) / kDegree,
           std::atan2(kLevelNose - nose.real(), kNoseDepth) / kDegree, std::arg(crop.step) / kDegree};
 }
@@ -150,7 +166,7 @@ const char* name_of(Problem problem) { return kProblems[int(problem)].name; }
 const char* advice_for(Problem problem) { return kProblems[int(problem)].advice; }
 
 Assessment capture_crop(const Frame& frame, int reduction, const Detection& face, uint8_t* crop) {
-  const Placement placement = fit_template(face.landmarks);
+  const Placement placement = place_crop(face.landmarks);
   cut_crop(frame, placement.reduced(reduction), crop);
   const Measures is(crop);
   level(crop);
