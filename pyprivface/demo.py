@@ -1,9 +1,12 @@
 """The whole product on the sample faces. Every figure is measured as it runs."""
 
+import secrets
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +22,25 @@ from pyprivface.kernels import active_target
 from pyprivface.people import list_photos
 from pyprivface.progress import track
 from pyprivface.sealing.keys import Key
-from pyprivface.sealing.packet import Packet
+from pyprivface.sealing.personal import PersonalKey
+from pyprivface.sealing.signature import Signature
 
 # Of the 40 people, thresholds and audit see the first 20. Ten more are enrolled, and ten are strangers.
 MEMBERS = [f"s{n}" for n in range(21, 31)]
 STRANGERS = [f"s{n}" for n in range(31, 41)]
 ENROLLED_PHOTOS = ("1", "2", "3")
+
+Enrolments = dict[str, list[Signature]]
+Visits = list[tuple[str, Signature]]  # with whose face each shows
+
+
+@dataclass(frozen=True)
+class SignIns:
+    """How many attempts of each kind got in."""
+
+    owners: int  # of `member_photos`
+    photos_without_key: int  # of `member_photos`
+    thieves_with_key: int  # of `stranger_photos`
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,7 @@ class Outcome:
     stranger_photos: int
     strangers_let_in: int
     accuracy: float
+    sign_ins: SignIns
     epsilon_total: float
     epsilon_mean: float
     packet_bytes: int
@@ -53,6 +70,42 @@ def _kernel_microseconds(capture: Capture, photos: list[Path]) -> float:
         capture.profile.protect(crop)
         times.append(time.perf_counter() - start)
     return float(np.median(times)) * 1e6
+
+
+def _on_device(gallery: Gallery, enrolments: Enrolments, visits: Visits) -> list[tuple[str, str | None]]:
+    """A door: who came, and whom the gallery took them for."""
+    for person, signatures in enrolments.items():
+        gallery.enroll_each([person] * len(signatures), signatures)
+    matches = gallery.identify([signature for _, signature in visits])
+    return [
+        (person, match.name if match else None) for (person, _), match in zip(visits, matches, strict=True)
+    ]
+
+
+def _with_personal_keys(gallery: Gallery, key: Key, enrolments: Enrolments, visits: Visits) -> SignIns:
+    """A site, whose matcher gets nothing but sealed, locked signatures."""
+    devices = {person: PersonalKey.generate() for person in enrolments}
+
+    def sent(device: PersonalKey, signature: Signature) -> Signature:
+        challenge = secrets.token_bytes(16)
+        return Signature.unseal(device.lock(signature).seal(key.public, challenge), key, challenge)
+
+    def signs_in(name: str, device: PersonalKey, signature: Signature) -> bool:
+        return not signature.poor and bool(gallery.verify(name, sent(device, signature)))
+
+    for person, signatures in enrolments.items():
+        gallery.enroll_each([person] * len(signatures), [sent(devices[person], each) for each in signatures])
+    own = [(person, signature) for person, signature in visits if person in devices]
+    others = [signature for person, signature in visits if person not in devices]
+    return SignIns(
+        owners=sum(signs_in(person, devices[person], signature) for person, signature in own),
+        photos_without_key=sum(
+            signs_in(person, PersonalKey.generate(), signature) for person, signature in own
+        ),
+        thieves_with_key=sum(
+            signs_in(victim, devices[victim], face) for victim, face in zip(cycle(devices), others)
+        ),
+    )
 
 
 def run_demo(out: StrPath) -> Outcome:
@@ -80,20 +133,17 @@ def run_demo(out: StrPath) -> Outcome:
         release = exported.release
         capture, encoder = Capture(release), Encoder(release)
         photos = [(person, path) for person, path in list_photos(faces) if person in MEMBERS + STRANGERS]
-        queries = []
-        with Gallery(scratch / "people.db", release, key) as gallery:
-            for person, path in track(photos, "Protecting and encoding"):
-                sealed = capture.protect(path, "central").seal(key.public)
-                signature = encoder.encode(Packet.unseal(sealed, key))
-                if person in MEMBERS and path.stem in ENROLLED_PHOTOS:
-                    gallery.enroll(person, signature)
-                else:
-                    queries.append((person, signature))
-            answers = [
-                (person, match and match.name)
-                for person, query in queries
-                for match in [gallery.identify(query)]
-            ]
+        enrolments, visits = defaultdict(list), []
+        for person, path in track(photos, "Protecting and encoding"):
+            packet = capture.protect(path, "central")
+            if person in MEMBERS and path.stem in ENROLLED_PHOTOS:
+                enrolments[person].append(encoder.encode(packet))
+            else:
+                visits.append((person, encoder.encode(packet)))
+        with Gallery(scratch / "door.db", release, key) as gallery:
+            answers = _on_device(gallery, enrolments, visits)
+        with Gallery(scratch / "site.db", release, key) as gallery:
+            sign_ins = _with_personal_keys(gallery, key, enrolments, visits)
         kernel = _kernel_microseconds(capture, [path for _, path in photos[::10]])
 
     members = [(person, answer) for person, answer in answers if person in MEMBERS]
@@ -105,10 +155,11 @@ def run_demo(out: StrPath) -> Outcome:
         named_wrongly=sum(answer not in (person, None) for person, answer in members),
         stranger_photos=len(strangers),
         strangers_let_in=len(strangers) - strangers.count(None),
+        sign_ins=sign_ins,
         accuracy=(right + strangers.count(None)) / len(answers),
         epsilon_total=release.profile.epsilon_total,
         epsilon_mean=release.profile.epsilon_mean,
-        packet_bytes=len(sealed),
+        packet_bytes=len(packet.seal(key.public)),
         kernel_microseconds=kernel,
         target=active_target(),
         audit=exported.audit,

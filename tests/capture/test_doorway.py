@@ -95,7 +95,9 @@ def blocks(photo):
 
 SPOILED = {
     "dark": lambda photo: photo // 45,
-    "burnt_out": lambda photo: np.clip(photo * (310 / photo[130:210, 120:180].mean()), 0, 255).astype(np.uint8),
+    "burnt_out": lambda photo: np.clip(photo * (310 / photo[130:210, 120:180].mean()), 0, 255).astype(
+        np.uint8
+    ),
     "blurred": lambda photo: cv2.GaussianBlur(photo, (0, 0), 6),
     "shaken": lambda photo: cv2.blur(photo, (1, 21)),
     "coarse": blocks,
