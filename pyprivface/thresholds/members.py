@@ -56,7 +56,8 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
         fitted = _on_their_own(release, vectors, labels)
     else:
         fitted = replace(release, tail=_reconciled(release, Strangers.compare(vectors, offsets, labels)))
-    if people > release.people or release.pool_power == USUAL_POWER:
+    several = np.count_nonzero(np.bincount(labels) > 1)
+    if several >= min(release.people, _RELIABLE_FROM) or release.pool_power == USUAL_POWER:
         return replace(fitted, pool_power=fit_power(vectors, labels, fitted.offsets) or release.pool_power)
     return fitted
 

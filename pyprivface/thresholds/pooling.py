@@ -77,5 +77,5 @@ def fit_power(vectors: Floats, labels: NDArray[np.intp], offsets: Callable[[Floa
     pools = pool(vectors[rows], np.searchsorted(several, labels[rows]))
     unscaled, averaged = (high_score(pools.scaled(power), several) for power in (0, 1))
     power = (unscaled - high_score(vectors[rows], labels[rows])) / max(unscaled - averaged, 1e-9)
-    # Further out, more of the tail is true likeness, which pooling does not average away.
-    return float(np.clip(power + 0.05 + 0.5 / len(several) ** 0.5, 0.01, 1))
+    luck = 0.5 / len(several) ** 0.5
+    return float(np.clip(power + luck, 0.01, 1))
