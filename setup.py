@@ -76,7 +76,7 @@ def commands(library: Path, nvcc: str | None) -> dict[str, str]:
         if source.stem.endswith("_target"):
             for target, flags in instruction_sets().items():
                 objects[f"{name}_{target}.o"] = source, f"{cxx} {flags} -DPRIVFACE_TARGET={target}"
-        elif source.parent.name != "capi":
+        elif source.parent.name not in ("capi", "wasm"):
             with_cuda = f"-DPRIVFACE_CUDA={int(bool(nvcc))}" if name == "python_cuda" else ""
             objects[f"{name}.o"] = source, f"{cxx} {python} {with_cuda}"
     if nvcc:

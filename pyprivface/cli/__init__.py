@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from pyprivface import progress
-from pyprivface.cli import audit, capture, demo, doctor, evaluate, export, gallery, service, train
+from pyprivface.cli import audit, capture, demo, doctor, evaluate, export, gallery, service, train, web_demo
 from pyprivface.cli.options import describe
 from pyprivface.errors import PrivFaceError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a traceback must not print local variables
 )
 app.command()(demo.demo)
+app.command()(web_demo.demo_web)
 capture.register(app)
 gallery.register(app)
 service.register(app)

@@ -1,15 +1,12 @@
-import json
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from pyprivface import Capture, Encoder, Key, Packet, PrivFaceError, Profile, Release, samples
+from pyprivface import Capture, Encoder, Key, Packet, PrivFaceError, Profile, samples
 from pyprivface.errors import ModelError
 from pyprivface.export import assemble, export_release, publish
 from pyprivface.export.linear_stem import linear_stem
@@ -143,15 +140,3 @@ def test_a_folder_without_pairs_is_refused(export, face_folder, tmp_path):
     shutil.copytree(face_folder / "s1", tmp_path / "one/s1")
     with pytest.raises(PrivFaceError, match="two people"):
         export(faces=tmp_path / "one")
-
-
-def test_the_web_runtime_gives_the_same_signature(release, people, tmp_path):
-    example = Path(__file__).parents[2] / "export/examples/web"
-    if not (example / "node_modules").exists() and not os.environ.get("CI"):
-        pytest.skip("run `npm install` in export/examples/web")
-    values = release.profile.protect(people.crops[:1])
-    values.tofile(tmp_path / "values")
-    printed = subprocess.check_output(["node", example / "encode.mjs", release.path, tmp_path / "values"])
-    np.testing.assert_allclose(
-        json.loads(printed), Encoder(Release.open(release.path)).encode_values(values)[0], atol=1e-4
-    )

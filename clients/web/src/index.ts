@@ -1,0 +1,10 @@
+export { Capture, type LoadOptions } from "./capture.js";
+export { PrivFaceError, type ErrorCode } from "./errors.js";
+export type { Choice, Face, Guidance, Problem } from "./guidance.js";
+export { Keyring, type SignInCalls } from "./keyring.js";
+export type { PersonalKey } from "./personal-key.js";
+export type { Progress } from "./progress.js";
+export { Service, type Person, type ServiceOptions, type Ticket } from "./service.js";
+export type { SealOptions, Signature } from "./signature.js";
+export { requireSupport } from "./support.js";
+export type { Source, TakeOptions } from "./take.js";
