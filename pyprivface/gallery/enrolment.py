@@ -195,11 +195,8 @@ class Enroller:
     ) -> None:
         index = change.index
         # Someone who gets a key must leave no face with the matcher, and no way in but the key.
-        gone = (
-            index.find(set(compress(rows.names, admitted & rows.locked())) - index.keys_of.keys())
-            if rows.keys is not None
-            else {}
-        )
+        keyed = compress(rows.names, admitted & rows.locked()) if rows.keys is not None else ()
+        gone = index.find({name for name in keyed if name not in index.keys_of})
         gone |= locks.under_key(index, retiring) if retiring else {}
         change.rewrite(gone, index.find(set(rows.names)) if self._renews else {}, self._expiry)
         change.add(rows if admitted.all() else rows.where(admitted), sorted(encoders))

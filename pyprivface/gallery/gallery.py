@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self, overload
 
@@ -78,6 +78,10 @@ class Gallery:
     def __contains__(self, name: str) -> bool:
         with self._replica.current() as index:
             return index.resolve(as_given(name)) in index.people
+
+    def batch(self) -> AbstractContextManager[None]:
+        """This thread's searches in the block are faster, and may miss others' changes since it began."""
+        return self._replica.batch()
 
     def missing(self, names: Iterable[str]) -> set[str]:
         """Those of these names that are not enrolled."""

@@ -48,6 +48,8 @@ class Replica:
         self._seen: bytes | None = None  # the header's ciphertext when the index was last updated
         self._newest = Header([]), Erasures()  # of all the states that were read or written here
         self._next_erasure = 0.0
+        self._committing: Callable[[], bool] | None = None  # see `Store.watching_commit`
+        self._batching: set[int] = set()  # the threads that are inside `batch`
         self._made_here = self._closed = False
 
     def open(self) -> None:
@@ -69,6 +71,16 @@ class Replica:
         with self._read_lock:
             self._refresh()
             yield self._index
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """This thread's calls in the block share one look at the store."""
+        with self.current():
+            self._batching.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._batching.discard(threading.get_ident())
 
     @contextmanager
     def change(self) -> Iterator[Change]:
@@ -155,7 +167,8 @@ class Replica:
             self._index, self._seen = index, seen
 
     def _read(self) -> None:
-        if self._seen is None or self._reader.store.peek(HEADER) != self._seen:
+        known = threading.get_ident() in self._batching or (self._committing and self._committing())
+        if self._seen is None or not (known or self._reader.store.peek(HEADER) == self._seen):
             with self._reader.store.transaction():
                 self._catch_up(self._reader)
 
@@ -177,16 +190,27 @@ class Replica:
         with self._read_lock:
             expired = self._index.overdue_names()
         annex.erase(self._writer, expired, wait)  # first, since nothing names them once they are erased
-        with self._writer.store.transaction(write=True, wait=wait), self._read_lock:
-            self._catch_up(self._writer)
-            self._hide_expired()
-            change = Change(self._writer, self._index, CHUNK_BYTES)
-            yield change
-            written, departed = change.finish(), change.departed()
+        with self._writer.store.transaction(write=True, wait=wait) as commit:
+            with self._read_lock:
+                self._catch_up(self._writer)
+                self._hide_expired()
+                change = Change(self._writer, self._index, CHUNK_BYTES)
+                yield change
+                written, departed = change.finish(), change.departed()
+            if written:
+                self._commit_beside_searches(commit)
         if written:
             with self._read_lock:
                 self._wrote(*written)
         annex.erase(self._writer, departed, wait)
+
+    def _commit_beside_searches(self, commit: Callable[[], None]) -> None:
+        with self._writer.store.watching_commit() as self._committing:
+            try:
+                commit()
+            finally:
+                with self._read_lock:
+                    self._committing = None
 
     def _wrote(self, header: Header, erasures: Erasures) -> None:
         self._seen = None  # the state before this change is now an older one

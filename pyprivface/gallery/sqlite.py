@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,19 @@ class SqliteStore(Store):
             self._run(f"PRAGMA busy_timeout={round(1000 * wait)}")
             self._wait = wait
         self._run("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    @contextmanager
+    def watching_commit(self) -> Iterator[Callable[[], bool]]:
+        """A commit takes effect when its journal is deleted. SQLite keeps no lock on that file."""
+        try:
+            journal = os.open(f"{self._path.resolve()}-journal", os.O_RDONLY)
+        except OSError:  # nothing was written
+            yield lambda: False
+            return
+        try:
+            yield lambda: os.fstat(journal).st_nlink > 0
+        finally:
+            os.close(journal)
 
     def _explain(self, error: Exception) -> Exception:
         if isinstance(error, UnicodeDecodeError):

@@ -120,6 +120,15 @@ class Store(ABC):
             yield commit
             commit()
 
+    @contextmanager
+    def watching_commit(self) -> Iterator[Callable[[], bool]]:
+        """For a store whose commit holds up readers. Enter it after the transaction's last write.
+
+        Any thread may ask its value whether the commit is surely still to take effect. Until then nothing
+        else can have changed the store, and a reader need not wait to find that out.
+        """
+        yield lambda: False
+
     def peek(self, number: int) -> bytes | None:
         """`get` outside a transaction."""
         return self._afresh_if_dead(lambda: self.get(number))

@@ -27,6 +27,8 @@ def create_app(settings: Settings, *, prepare: bool = True) -> FastAPI:
     try:
         if prepare:
             service.prepare()
+        with suppress(GalleryError):
+            service.check()  # loads the gallery now, if the database is up, so that no caller waits for that
         worker = Worker(service, Attempts(service), Metrics(), Refusals())
     except BaseException:
         service.close()
@@ -39,9 +41,10 @@ def create_app(settings: Settings, *, prepare: bool = True) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=_lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # which would export what callers send
     )
     app.state.worker = worker
-    app.include_router(routes.router)
+    app.router.routes[:0] = routes.router.routes  # first, and not nested as by include_router: both take time
 
     @app.get("/health", response_model=bodies.Health, responses={503: {"model": bodies.Problem}})
     async def health() -> bodies.Health | Response:
@@ -77,8 +80,6 @@ class _App(FastAPI):
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, float]]:
     worker: Worker = app.state.worker
-    with suppress(GalleryError):
-        await asyncio.to_thread(worker.service.check)  # so that no caller waits for the gallery to load
     stopping = asyncio.Event()
     sweeping = asyncio.create_task(_keep_sweeping(worker, stopping))
     yield {"body_seconds": worker.service.settings.body_seconds}

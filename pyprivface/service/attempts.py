@@ -44,12 +44,9 @@ class Attempts:
         if body.candidates and not caller.is_admin:
             raise ServiceError("forbidden", "Only an admin sees candidates. Leave that field out.")
         attempt, (signature,) = await self._begin(caller, "identify", body.challenge, [body.sealed])
-
-        def search() -> Verdict:
-            top = self._service.gallery.candidates(signature, max(1, body.candidates))
-            return Verdict(True, top[0].name, top) if top and top[0].accepted else Verdict(False, matches=top)
-
-        verdict = await self._settle(attempt, search)
+        top = await self._service.searches.submit((signature, max(1, body.candidates)))
+        found = Verdict(True, top[0].name, top) if top and top[0].accepted else Verdict(False, matches=top)
+        verdict = await self._settle(attempt, lambda: found)
         answer = _answer(caller, verdict)
         answer.name = verdict.name or None
         if body.candidates:

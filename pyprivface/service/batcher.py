@@ -14,10 +14,17 @@ _MAX_BATCH = 128
 
 
 class Batcher(Generic[Item, Result]):
-    """Runs `work` on one thread. It returns a result or an exception for each item, or raises for all."""
+    """Runs `work` on one thread. It returns a result or an exception for each item, or raises for all.
 
-    def __init__(self, work: Callable[[list[Item]], Sequence[Result | Exception]]) -> None:
+    Batches start at least `spacing` seconds apart. An idle service never waits for that, and a busy one
+    saves the fixed cost of many small batches.
+    """
+
+    def __init__(
+        self, work: Callable[[list[Item]], Sequence[Result | Exception]], spacing: float = 0
+    ) -> None:
         self._work, self._thread = work, ThreadPoolExecutor(1)
+        self._spacing, self._next_start = spacing, 0.0
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
         self._draining: asyncio.Task[None] | None = None
 
@@ -33,8 +40,14 @@ class Batcher(Generic[Item, Result]):
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
-        while wanted := [(item, answer) for item, answer in self._waiting if not answer.cancelled()]:
+        while self._waiting:
+            if (early := self._next_start - loop.time()) > 0:
+                await asyncio.sleep(early)
+            self._next_start = loop.time() + self._spacing
+            wanted = [(item, answer) for item, answer in self._waiting if not answer.cancelled()]
             batch, self._waiting = wanted[:_MAX_BATCH], wanted[_MAX_BATCH:]
+            if not batch:
+                return
             try:
                 results = await loop.run_in_executor(self._thread, self._work, [item for item, _ in batch])
             except Exception as error:

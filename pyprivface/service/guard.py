@@ -79,7 +79,7 @@ class GuardedRoute(APIRoute):
 
 async def _caller(call: Call) -> Caller:
     scheme, _, secret = call.headers.get("Authorization", "").partition(" ")
-    caller = await call.worker.service.callers.submit(secret.strip()) if scheme.lower() == "bearer" else None
+    caller = await call.worker.service.caller(secret.strip()) if scheme.lower() == "bearer" else None
     if caller is None:
         raise unauthorized()
     return caller

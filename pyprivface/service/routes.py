@@ -22,6 +22,38 @@ PageSize = Annotated[int, Query(ge=1, le=bodies.MAX_PAGE)]
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 
 
+@router.post("/challenge", **EVERYONE)
+async def challenge(call: Call) -> bodies.NewChallenge:
+    """Text to seal one attempt with, for this caller only."""
+    service = call.worker.service
+    text = service.challenges.issue(call.caller.id)
+    return bodies.NewChallenge(challenge=text, expires_in=service.settings.challenge_seconds)
+
+
+@router.post("/verify", response_model_exclude_none=True, **open_to(ADMIN, BACKEND, KIOSK, "ticket:verify"))
+async def verify(call: Call, body: bodies.Verification) -> bodies.Answer:
+    """Whether this is that person. An unknown name gets the answer that a wrong face does."""
+    return _counted(call, "verify", await call.worker.attempts.verify(call.caller, body))
+
+
+@router.post("/identify", response_model_exclude_none=True, **open_to(ADMIN, KIOSK))
+async def identify(call: Call, body: bodies.Identification) -> bodies.Answer:
+    """Who this is."""
+    return _counted(call, "identify", await call.worker.attempts.identify(call.caller, body))
+
+
+@router.post("/enroll", **open_to(ADMIN, BACKEND, KIOSK, "ticket:enroll"))
+async def enroll(call: Call, body: bodies.Enrolment) -> bodies.Enrolled:
+    """Enrol a new name or, with `add`, one more device of a person."""
+    return await call.worker.attempts.enroll(call.caller, body)
+
+
+@router.post("/renew", response_model_exclude_none=True, **open_to(ADMIN, BACKEND, "ticket:verify"))
+async def renew(call: Call, body: bodies.Renewal) -> bodies.Answer:
+    """Verify under the current personal key, and replace it with a new one."""
+    return _counted(call, "renew", await call.worker.attempts.renew(call.caller, body))
+
+
 @router.get("/key", response_model=bodies.MatcherKey, **EVERYONE)
 async def key(call: Call) -> Response:
     """The public key that clients seal to."""
@@ -55,38 +87,6 @@ async def release_file(call: Call, digest: str, file: str) -> Response:
     return _cacheable(
         call, tag, service.files[file], "application/octet-stream", "max-age=31536000, immutable"
     )
-
-
-@router.post("/challenge", **EVERYONE)
-async def challenge(call: Call) -> bodies.NewChallenge:
-    """Text to seal one attempt with, for this caller only."""
-    service = call.worker.service
-    text = service.challenges.issue(call.caller.id)
-    return bodies.NewChallenge(challenge=text, expires_in=service.settings.challenge_seconds)
-
-
-@router.post("/verify", response_model_exclude_none=True, **open_to(ADMIN, BACKEND, KIOSK, "ticket:verify"))
-async def verify(call: Call, body: bodies.Verification) -> bodies.Answer:
-    """Whether this is that person. An unknown name gets the answer that a wrong face does."""
-    return _counted(call, "verify", await call.worker.attempts.verify(call.caller, body))
-
-
-@router.post("/identify", response_model_exclude_none=True, **open_to(ADMIN, KIOSK))
-async def identify(call: Call, body: bodies.Identification) -> bodies.Answer:
-    """Who this is."""
-    return _counted(call, "identify", await call.worker.attempts.identify(call.caller, body))
-
-
-@router.post("/enroll", **open_to(ADMIN, BACKEND, KIOSK, "ticket:enroll"))
-async def enroll(call: Call, body: bodies.Enrolment) -> bodies.Enrolled:
-    """Enrol a new name or, with `add`, one more device of a person."""
-    return await call.worker.attempts.enroll(call.caller, body)
-
-
-@router.post("/renew", response_model_exclude_none=True, **open_to(ADMIN, BACKEND, "ticket:verify"))
-async def renew(call: Call, body: bodies.Renewal) -> bodies.Answer:
-    """Verify under the current personal key, and replace it with a new one."""
-    return _counted(call, "renew", await call.worker.attempts.renew(call.caller, body))
 
 
 @router.post("/tickets", **open_to(ADMIN, BACKEND))

@@ -73,7 +73,7 @@ def worker_app() -> FastAPI:
     app = create_app(Settings.from_json(os.environ[_SETTINGS]), prepare=False)
     if os.environ[_PAGES]:
         app.mount("/", StaticFiles(directory=os.environ[_PAGES], html=True))
-    gc.freeze()  # a full collection over the libraries' objects would stall every call under way
+    gc.freeze()  # a full collection over the gallery and the libraries would stall every call under way
     return app
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import threading
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
-from pyprivface.gallery import Gallery, NoGalleryError, Person, UnknownPersonError
+from pyprivface.gallery import Gallery, Match, NoGalleryError, Person, UnknownPersonError
 from pyprivface.gallery.annex import Annex
 from pyprivface.gallery.clock import now
 from pyprivface.gallery.values import expiry_moment
 from pyprivface.gallery.vault import Cipher, open_store
 from pyprivface.release import Release
 from pyprivface.sealing.keys import Key
+from pyprivface.sealing.signature import Signature
 from pyprivface.service import record, tickets
 from pyprivface.service.batcher import Batcher
 from pyprivface.service.callers import Caller, identify_callers
@@ -24,9 +26,11 @@ from pyprivface.service.releases import client_files
 from pyprivface.service.settings import Settings
 from pyprivface.service.tickets import Action, Ticket
 
+_SWEPT_AT_LEISURE = 1500  # entries in one sweep, beyond which the next follows at once
+
 
 class Service:
-    """It connects on demand, so a worker may start while the database is down. Its methods block."""
+    """It connects on demand, so a worker may start while the database is down. Most methods block."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -38,22 +42,28 @@ class Service:
         self._gallery: Gallery | None = None
         self._opening = threading.Lock()
         self._recorded: set[str] = set()  # the names that the record has gained since the last sweep
-        # A connection each, so that neither a flush nor an admin's long read holds up a caller's first step.
+        # Neither a flush nor an admin's long read may hold up a caller's first step. All writes share one
+        # connection, since threads take turns faster at its lock than at the database's.
         store, cipher = open_store(settings.gallery), Cipher(self.key)
-        self._annexes = self._annex, for_callers, for_desk = [Annex(store, cipher) for _ in range(3)]
-        self._desk = Desk(for_desk, self._record, settings)
-        self.callers = Batcher[str, Caller | None](lambda secrets: identify_callers(for_callers, secrets))
-        self.attempts = Batcher[Attempt, Verdict](self._settle)
+        self._annexes = self._for_callers, self._reader, self._writer = [
+            Annex(store, cipher) for _ in range(3)
+        ]
+        self._desk = Desk(self._writer, self._record, settings)
+        self._callers = Batcher[str, Caller | None](
+            partial(identify_callers, self._for_callers), spacing=0.002
+        )
+        self.attempts = Batcher[Attempt, Verdict](self._settle, spacing=0.004)
+        self.searches = Batcher[tuple[Signature, int], list[Match]](self._search)
         self.health = Batcher[None, int](lambda asked: [self.check()] * len(asked))  # anyone may ask
 
     def prepare(self) -> None:
         """Make the gallery and its annex if they are missing, and raise if either is unusable."""
         self._open_gallery(create=True).close()
-        self._annex.create()
-        self._annex.finish_rotation()  # of one that was interrupted
+        self._writer.create()
+        self._writer.finish_rotation()  # of one that was interrupted
 
     def close(self) -> None:
-        for batcher in self.callers, self.attempts, self.health:
+        for batcher in self._callers, self.attempts, self.searches, self.health:
             batcher.close()
         if self._gallery is not None:
             self._gallery.close()
@@ -67,9 +77,14 @@ class Service:
                 self._gallery = self._open_gallery(create=False)
             return self._gallery
 
+    async def caller(self, secret: str) -> Caller | None:
+        if self._for_callers.reads_at_once:  # sooner than a thread could be woken
+            return identify_callers(self._for_callers, [secret])[0]
+        return await self._callers.submit(secret)
+
     def check(self) -> int:
         """The number of people, if both the gallery and its annex answer."""
-        self._annex.get([])
+        self._reader.get([])
         return len(self.gallery)
 
     def sweep(self) -> bool:
@@ -77,9 +92,13 @@ class Service:
         # An event can be written just after its person was erased. Any call erases those who have expired.
         names = set(self._recorded)
         if gone := self.gallery.missing(names):
-            self._annex.erase(gone)
+            self._writer.erase(gone)
         self._recorded -= names
-        return self._annex.sweep(record.KIND, self._record.oldest_id())
+        if due := self._reader.due(record.KIND, self._record.oldest_id()):
+            with self._writer.writing():
+                self._writer.delete(due)
+        self._reader.checkpoint()
+        return len(due) > _SWEPT_AT_LEISURE
 
     def issue_ticket(
         self, caller: Caller, action: Action, name: str, add: bool, expires: datetime | None
@@ -91,13 +110,13 @@ class Service:
         ticket = Ticket(
             id, name, action, caller.id.hex(), ends, add, expires.isoformat() if expires else None
         )
-        with self._annex.writing():
-            self._annex.put([ticket.entry()])
+        with self._writer.writing():
+            self._writer.put([ticket.entry()])
         return secret, ticket
 
     def ticket(self, caller: Caller, id: bytes) -> Ticket:
         len(self.gallery)  # a person who has expired takes their tickets along
-        entry = self._annex.get([id]).get(id)
+        entry = self._reader.get([id]).get(id)
         if entry and entry.fields and (ticket := Ticket.of(entry)).issuer == caller.id.hex():
             return ticket
         raise ServiceError(
@@ -117,7 +136,7 @@ class Service:
         with suppress(NoGalleryError):  # nobody was ever enrolled
             erased = self.gallery.forget(name)
         if not erased:
-            self._annex.erase([name])  # a name that is not enrolled may have tickets
+            self._writer.erase([name])  # a name that is not enrolled may have tickets
         else:
             self._note(caller, "forget")
         return erased
@@ -134,23 +153,30 @@ class Service:
         self, limit: int, before: str | None, name: str | None = None
     ) -> tuple[list[Event], str | None]:
         """A page of the record, and where the next begins. It never shows someone who is not enrolled."""
-        events = self._record.read(self._annex, limit, before, name)
+        events = self._record.read(self._reader, limit, before, name)
         gone = self.gallery.missing({event.name for event in events if event.name})
         following = events[-1].id if len(events) == limit else None
         return [event for event in events if event.name not in gone], following
 
     def _note(self, caller: Caller, action: Deed, name: str = "") -> None:
-        with self._annex.writing():
-            self._annex.put(self._record.entries(caller, action, name))
+        with self._writer.writing():
+            self._writer.put(self._record.entries(caller, action, name))
         if name:
             self._recorded.add(name)
 
     def _settle(self, attempts: list[Attempt]) -> list[Verdict | ServiceError]:
-        results = self._desk.settle(attempts)
+        with self.gallery.batch():
+            results = self._desk.settle(attempts)
         self._recorded.update(
             [result.name for result in results if isinstance(result, Verdict) and result.passed]
         )
         return results
+
+    def _search(self, queries: list[tuple[Signature, int]]) -> list[list[Match]]:
+        """For each signature, so many candidates. One pass over the gallery serves them all."""
+        signatures, counts = zip(*queries, strict=True)
+        found = self.gallery.candidates(signatures, max(counts))
+        return [matches[:count] for matches, count in zip(found, counts, strict=True)]
 
     def _open_gallery(self, *, create: bool) -> Gallery:
         rate = self.settings.false_match_rate

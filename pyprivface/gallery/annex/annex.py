@@ -42,6 +42,11 @@ class Annex:
         with self._lock:
             self._store.close()
 
+    @property
+    def reads_at_once(self) -> bool:
+        """Whether `get` waits for no network and for no writer."""
+        return not self._store.waits_for_network
+
     def exists(self) -> bool:
         with self._lock:
             return self._store.exists() and self._store.has_secret()
@@ -101,10 +106,14 @@ class Annex:
                     self._store.delete_where("tag", tags[start : start + _PAGE])
             self._store.scrub()
 
-    def sweep(self, ids_from: bytes, ids_to: bytes) -> bool:
-        """Delete some of the expired, and of this range of ids. Returns whether there may be more."""
-        with self.writing():
-            return self._store.delete_some(now(), ids_from, ids_to, _PAGE)
+    def due(self, ids_from: bytes, ids_to: bytes) -> list[bytes]:
+        """The ids of some entries that have expired, or lie in this range."""
+        with self._lock:
+            return self._store.alone(lambda: self._store.due(now(), ids_from, ids_to, _PAGE))
+
+    def checkpoint(self) -> None:
+        with self._lock:
+            self._store.checkpoint()
 
     def hand_over(self, cipher: Cipher) -> None:
         """Before the gallery moves to this key: let it open the annex too."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -10,8 +11,9 @@ from typing import Any, TypeVar
 
 from pyprivface.files import sync_folder
 from pyprivface.gallery.annex.entries import Row
+from pyprivface.gallery.errors import BusyError
 from pyprivface.gallery.sqlite import SqliteStore
-from pyprivface.gallery.store import ANNEX_TABLE, Store
+from pyprivface.gallery.store import ANNEX_TABLE, WAIT_SECONDS, Store
 
 T = TypeVar("T")
 
@@ -24,6 +26,8 @@ INDEXES = [
 
 class AnnexStore(Store):
     """A store's connection and transactions, over rows of (id, tag, expires, data)."""
+
+    waits_for_network = True
 
     def has_secret(self) -> bool:
         with self.transaction():
@@ -76,13 +80,14 @@ class AnnexStore(Store):
         if values:
             self._run(f"DELETE FROM {self._table} WHERE {column} IN {_marks(values)}", *values)
 
-    def delete_some(self, moment: int, low: bytes, high: bytes, limit: int) -> bool:
-        """Returns whether the limit was reached."""
+    def due(self, moment: int, low: bytes, high: bytes, limit: int) -> list[bytes]:
         ids = f"SELECT id FROM {self._table}"
         rows = self._run(f"{ids} WHERE expires <= ? ORDER BY expires LIMIT ?", moment, limit)
         rows += self._run(f"{ids} WHERE id >= ? AND id < ? ORDER BY id LIMIT ?", low, high, limit)
-        self.delete_where("id", [id for (id,) in rows])
-        return len(rows) >= limit
+        return [id for (id,) in rows]
+
+    def checkpoint(self) -> None:
+        """Do now, beside the writers, what one of them would otherwise do for the database's log."""
 
     def scrub(self) -> None:
         """Take deleted rows out of the database's log, where that can be done."""
@@ -92,13 +97,14 @@ class SqliteAnnex(AnnexStore, SqliteStore):
     """A file of its own, with a write-ahead log: a commit flushes once, and holds up no search."""
 
     _table = TABLE
+    waits_for_network = False
 
     def __init__(self, gallery: SqliteStore) -> None:
         super().__init__(gallery.annex_path)
 
     def _connect(self) -> sqlite3.Connection:
         connection = super()._connect()
-        connection.execute("PRAGMA synchronous=FULL")
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=16000")
         return connection
 
     def _has_table(self) -> bool:
@@ -125,8 +131,16 @@ class SqliteAnnex(AnnexStore, SqliteStore):
             for index in INDEXES:
                 self._run(index.format(table=TABLE))
 
+    def checkpoint(self) -> None:
+        self.alone(lambda: self._run("PRAGMA wal_checkpoint(PASSIVE)"))
+
     def scrub(self) -> None:
-        self.alone(lambda: self._run("PRAGMA wal_checkpoint(TRUNCATE)"))
+        """A checkpoint waits for readers and writers, but gives up at once if it meets another."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        while self.alone(lambda: self._run("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+            if time.monotonic() > deadline:
+                raise BusyError(f"Another program keeps reading {self.name}. Close it, and try again.")
+            time.sleep(0.01)
 
 
 def _marks(values: Collection[object]) -> str:
