@@ -205,8 +205,9 @@ class Replica:
         annex.erase(self._writer, departed, wait)
 
     def _commit_beside_searches(self, commit: Callable[[], None]) -> None:
-        with self._writer.store.watching_commit() as self._committing:
+        with self._writer.store.watching_commit() as committing:
             try:
+                self._committing = committing
                 commit()
             finally:
                 with self._read_lock:

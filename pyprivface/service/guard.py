@@ -19,7 +19,7 @@ from pyprivface.service.metrics import Metrics
 from pyprivface.service.refusals import Refusals
 from pyprivface.service.service import Service
 
-PATIENCE_SECONDS = 20  # with a database that does not answer
+PATIENCE_SECONDS = 10  # with a database that does not answer
 _MAX_BODY, _MAX_THIN_BODY = 1 << 20, 1 << 24
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]

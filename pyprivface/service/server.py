@@ -3,8 +3,11 @@
 import gc
 import logging
 import os
+import signal
 import ssl
+import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -16,10 +19,13 @@ from fastapi.staticfiles import StaticFiles
 
 from pyprivface.errors import InputError
 from pyprivface.service.app import create_app
+from pyprivface.service.attempts import Attempts
 from pyprivface.service.connection import Connection
 from pyprivface.service.metrics import SHARED_FOLDER
+from pyprivface.service.refusals import log
 from pyprivface.service.service import Service
 from pyprivface.service.settings import Settings
+from pyprivface.service.transport import is_loopback
 
 _SETTINGS, _PAGES = "PYPRIVFACE_WORKER_SETTINGS", "PYPRIVFACE_WORKER_PAGES"
 
@@ -40,12 +46,13 @@ def serve(
     if pages and not Path(pages).is_dir():
         raise InputError(f"{pages} is no folder. Give the one that holds index.html.")
     _check_tls(tls_certificate, tls_key)
-    with closing(Service(settings)) as service:
+    with closing(Service(settings)) as service:  # here, where a mistake is reported once and plainly
+        Attempts(service)
         service.prepare()
-        settings = replace(
-            settings, release_digest=service.release.digest
-        )  # also for a worker that is replaced
-    with tempfile.TemporaryDirectory(prefix="pyprivface-metrics-") as counts:
+    settings = replace(settings, release_digest=service.release.digest)  # also for a worker's successor
+    if not (tls_certificate or is_loopback(host)):
+        log.warning("Without TLS, tokens cross the network in the clear. Let only a proxy reach this port.")
+    with tempfile.TemporaryDirectory(prefix="pyprivface-metrics-") as counts, _exiting_on_sigterm():
         shared = {SHARED_FOLDER: counts} if workers > 1 else {}
         with _environment({_SETTINGS: settings.to_json(), _PAGES: str(pages or ""), **shared}):
             uvicorn.run(
@@ -88,6 +95,19 @@ def _check_tls(certificate: Path | None, key: Path | None) -> None:
                 f"Cannot use the TLS certificate {certificate}: {error}. Give a PEM chain, and its key "
                 "without a password."
             ) from None
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """Once it has shut down, uvicorn raises the signal again, which would skip every caller's cleanup."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager

@@ -92,7 +92,7 @@ class Service:
         # An event can be written just after its person was erased. Any call erases those who have expired.
         names = set(self._recorded)
         if gone := self.gallery.missing(names):
-            self._writer.erase(gone)
+            self._writer.erase(gone, kind=record.KIND)  # a ticket to enrol them again stays
         self._recorded -= names
         if due := self._reader.due(record.KIND, self._record.oldest_id()):
             with self._writer.writing():
@@ -105,6 +105,7 @@ class Service:
     ) -> tuple[str, Ticket]:
         if expires:
             expiry_moment(expires)  # the back end hears of a past one, and not the browser
+        self._erase_expired()  # now, or this ticket would go with an earlier holder of the name
         secret, id = tickets.new_secret()
         ends = now() + round(1000 * self.settings.ticket_seconds)
         ticket = Ticket(
@@ -115,7 +116,7 @@ class Service:
         return secret, ticket
 
     def ticket(self, caller: Caller, id: bytes) -> Ticket:
-        len(self.gallery)  # a person who has expired takes their tickets along
+        self._erase_expired()
         entry = self._reader.get([id]).get(id)
         if entry and entry.fields and (ticket := Ticket.of(entry)).issuer == caller.id.hex():
             return ticket
@@ -157,6 +158,10 @@ class Service:
         gone = self.gallery.missing({event.name for event in events if event.name})
         following = events[-1].id if len(events) == limit else None
         return [event for event in events if event.name not in gone], following
+
+    def _erase_expired(self) -> None:
+        """Any call of the gallery does it, and takes their tickets along."""
+        len(self.gallery)
 
     def _note(self, caller: Caller, action: Deed, name: str = "") -> None:
         with self._writer.writing():

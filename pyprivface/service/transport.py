@@ -29,7 +29,7 @@ class _NoRedirects(request.HTTPRedirectHandler):
 class Transport:
     def __init__(self, url: str, token: str, ca: StrPath | None, allow_http: bool, timeout: float) -> None:
         secure, host = _parts(url)
-        if not (secure or allow_http or _is_loopback(host)):
+        if not (secure or allow_http or is_loopback(host)):
             raise InputError(
                 "Over http://, anyone on the way could take the token or swap the public key. Use https://, "
                 "or pass allow_http=True on a network that you trust."
@@ -42,7 +42,7 @@ class Transport:
                 handlers.append(request.HTTPSHandler(context=ssl.create_default_context(cafile=ca)))
             except OSError as error:
                 raise InputError(f"Cannot read the certificates in {ca}: {error}. Give a PEM file.") from None
-        if _is_loopback(host):
+        if is_loopback(host):
             handlers.append(request.ProxyHandler({}))
         self._url, self._token, self._timeout = url.rstrip("/"), token, timeout
         self._opener = request.build_opener(*handlers)
@@ -96,7 +96,7 @@ def _parts(url: str) -> tuple[bool, str]:
     raise InputError("The service's address is http://HOST:PORT or https://HOST, without a password.")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,5 +1,7 @@
 """The record, and what logs and metrics leave out."""
 
+import asyncio
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -8,7 +10,10 @@ import pytest
 from pyprivface import Gallery, Key, PersonalKey
 from pyprivface.gallery import WrongKeyError, replica
 from pyprivface.gallery.annex import Annex
-from pyprivface.service import Tokens
+from pyprivface.service import Settings, Tokens
+from pyprivface.service.callers import Caller
+from pyprivface.service.desk import Attempt, Verdict
+from pyprivface.service.service import Service
 
 
 def deeds(server, *name, **page):
@@ -61,6 +66,19 @@ def test_it_outlasts_a_second_device_and_the_loss_of_the_first(server, member):
     assert deeds(server, ada.name) == [("enroll", ada.name)] * 2
 
 
+def test_an_event_that_comes_after_its_persons_erasure_is_hidden_and_swept(new_server, store, rows):
+    server = new_server(store)
+    with closing(Service(Settings(server.release.path, server.gallery, server.key_file))) as service:
+        service.prepare()
+        with Tokens(server.gallery, server.key) as tokens:
+            caller = Caller(tokens.all()[0])
+        asyncio.run(service.attempts.submit(Attempt(caller, "verify", None, lambda: Verdict(True, "Ada"))))
+        _, ticket = service.issue_ticket(caller, "enroll", "Ada", add=False, expires=None)
+        assert len(rows(server, b"R")) == 1 and service.events(10, None) == ([], None)
+        service.sweep()
+        assert not rows(server, b"R") and service.ticket(caller, ticket.id) == ticket
+
+
 def test_no_ciphertext_of_the_erased_stays_in_a_file_or_was_ever_in_a_backup(new_server, member, rows, cli):
     with new_server().running() as server:
         ada, folder = member(server), Path(server.gallery).parent
@@ -80,6 +98,7 @@ def test_tokens_and_record_follow_a_rotation_and_leave_the_old_key_behind(
         assert cli("gallery", "rotate", new_file, *server.places).code == 0
         assert server.call("admin", "/v1/key").status_code == server.http.get("/health").status_code == 503
     assert len(rows(server, b"\0")) == 1 and set(old_rows[0]) & set(rows(server, b"R")[0]) == {old_rows[0][0]}
+    assert server.process.returncode == 0
     server.key_file = new_file
     with server.running():
         assert server.client("backend").verify(ada.name, ada.face, ada.key)

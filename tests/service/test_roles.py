@@ -1,12 +1,18 @@
 """Who may make each call, send each kind of thing, and hear each part of an answer."""
 
+import asyncio
 import base64
+import hashlib
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from pyprivface import Packet, PersonalKey
+from pyprivface.service import Settings
+from pyprivface.service.service import Service
 
 MANUAL = (Path(__file__).parents[2] / "docs/service.md").read_text()
 CALLS = re.findall(r"^\| `(GET|POST) (/v1[^`?]*)[^`]*` \|(.*?)\|(.*?)\|(.*?)\|(.*?)\|", MANUAL, re.MULTILINE)
@@ -125,3 +131,15 @@ def test_no_token_is_made_with_another_key_or_listed_in_a_mistyped_place(server,
     assert made.code == 2 and "does not open the gallery" in made.err
     assert cli("token", "list", "--gallery", tmp_path / "typo.db", "--key", server.key_file).code == 2
     assert not list(tmp_path.glob("typo*"))
+
+
+def test_whoever_can_write_to_the_database_cannot_make_a_token(new_server, rows):
+    server = new_server()
+    forgeries = {"copied": rows(server, b"A")[0][2], "bare": b"", "short": b"x"}
+    with closing(sqlite3.connect(f"{server.gallery}.service")) as database, database:
+        for secret, data in forgeries.items():
+            id = b"A" + hashlib.sha256(secret.encode()).digest()[:24]
+            database.execute("INSERT INTO pyprivface_service VALUES (?, NULL, ?, ?)", (id, 2**63 - 1, data))
+    with closing(Service(Settings(server.release.path, server.gallery, server.key_file))) as service:
+        assert [asyncio.run(service.caller(secret)) for secret in forgeries] == [None] * 3
+        assert asyncio.run(service.caller(server.tokens["kiosk"])).role == "kiosk"

@@ -79,7 +79,7 @@ class Annex:
 
     def delete(self, ids: Collection[bytes]) -> None:
         """Inside `writing`."""
-        self._store.delete_where("id", ids)
+        self._store.delete_ids(ids)
 
     def count(self, kind: bytes, subjects: Iterable[str]) -> dict[str, tuple[int, int]]:
         """Inside `writing`. By subject, how many entries are of this kind, and their first expiry."""
@@ -97,13 +97,14 @@ class Annex:
             rows = self._store.between(kind, before or _after(kind), limit, tag=tag, alive_at=now())
             return [entry for row in rows if (entry := self._secret.open(row))]
 
-    def erase(self, names: Iterable[str], wait: float = WAIT_SECONDS) -> None:
-        """Everything about these people."""
+    def erase(self, names: Iterable[str], wait: float = WAIT_SECONDS, kind: bytes | None = None) -> None:
+        """Everything about these people, or their entries of one kind."""
+        ids = (kind, _after(kind)) if kind else (b"", b"\xff")
         with self._lock:
             with self.writing(wait=wait):
                 tags = list(map(self._secret.tag, names))
                 for start in range(0, len(tags), _PAGE):
-                    self._store.delete_where("tag", tags[start : start + _PAGE])
+                    self._store.delete_tagged(tags[start : start + _PAGE], *ids)
             self._store.scrub()
 
     def due(self, ids_from: bytes, ids_to: bytes) -> list[bytes]:

@@ -76,9 +76,14 @@ class AnnexStore(Store):
                 *chain.from_iterable(rows),
             )
 
-    def delete_where(self, column: str, values: Collection[bytes]) -> None:
-        if values:
-            self._run(f"DELETE FROM {self._table} WHERE {column} IN {_marks(values)}", *values)
+    def delete_ids(self, ids: Collection[bytes]) -> None:
+        if ids:
+            self._run(f"DELETE FROM {self._table} WHERE id IN {_marks(ids)}", *ids)
+
+    def delete_tagged(self, tags: Collection[bytes], low: bytes, high: bytes) -> None:
+        self._run(
+            f"DELETE FROM {self._table} WHERE tag IN {_marks(tags)} AND id >= ? AND id < ?", *tags, low, high
+        )
 
     def due(self, moment: int, low: bytes, high: bytes, limit: int) -> list[bytes]:
         ids = f"SELECT id FROM {self._table}"
