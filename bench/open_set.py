@@ -1,84 +1,80 @@
-"""Strangers let in and members found by a release's default thresholds, on people whom it has never seen.
+"""Members found and strangers let in under a release's own thresholds, on people whom it has never seen.
 
-    python bench/open_set.py PAIRS.txt --photos DIR --release DIR [--cache FILE.npz]
+    python bench/open_set.py PAIRS --photos DIR --release DIR [DIR ...] [--leave-out FILE] [--cache FILE.npz]
 
-The second table shows thresholds from small folders: each is fitted on a few of these people, and measured
-on the others.
+The releases share an encoder, and differ in their `--faces`. Each gets a row for each gallery, and one for
+galleries whose members and strangers all come from one tight cluster of faces.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pyprivface import Release, progress
 from pyprivface.evaluate import Pairs, open_set
+from pyprivface.evaluate.pairs import read_names
 from pyprivface.evaluate.run import encode_photos
-from pyprivface.thresholds import Thresholds
+from pyprivface.thresholds.pooling import pool
+
+GALLERIES = (10, 1), (60, 1), (300, 1), (1000, 1), (300, 3)
+CLUSTERS, CLUSTER_PEOPLE, CLUSTER_MEMBERS = 12, 200, 40
 
 
-def signatures(pairs, release, draws, cache):
+def signatures(pairs, release, cache):
     if cache and cache.exists() and (saved := np.load(cache))["fingerprint"].tobytes() == release.fingerprint:
-        return list(saved["vectors"])
-    vectors = encode_photos(pairs.paths, release, draws).protected
+        return saved["vectors"]
+    (vectors,) = encode_photos(pairs.paths, release).protected
     if cache:
         np.savez(cache, vectors=vectors, fingerprint=np.frombuffer(release.fingerprint, np.uint8))
     return vectors
 
 
-def release_table(vectors, labels, thresholds):
-    cosine = replace(thresholds, cohort=replace(thresholds.cohort, weight=0.0))
-    print("| people | signatures | strangers let in | found | in hindsight | ratio | plain cosine |")
-    print("|---" * 7 + "|")
-    for photos in 1, 3:
-        for people in 10, 100, 1000:
-            result, plain = (
-                open_set(vectors, labels, t, people, photos=photos) for t in (thresholds, cosine)
-            )
-            print(
-                f"| {people:,} | {result.signatures:,.0f} | "
-                f"{result.strangers_let_in:.3%}{'*' * result.extrapolated} "
-                f"| {result.members_found:.1%} | {result.members_found_in_hindsight:.1%} "
-                f"| {result.members_found / result.members_found_in_hindsight:.2f} "
-                f"| {plain.members_found_in_hindsight:.1%} |"
-            )
-    print("* extrapolated. The plain cosine has its best threshold in hindsight.\n")
+def tight_clusters(vectors, labels):
+    """Masks of the photos of the people who lie closest to a centre, which starts at a random person."""
+    usable = ~np.isnan(vectors[:, 0])
+    people, owners = np.unique(labels[usable], return_inverse=True)
+    faces = pool(vectors[usable], owners).vectors
+    for centre in np.random.default_rng(0).choice(faces, CLUSTERS, replace=False):
+        for _ in range(3):
+            closest = np.argsort(-faces @ centre)[:CLUSTER_PEOPLE]
+            centre = faces[closest].mean(0)
+        yield np.isin(labels, people[closest])
 
 
-def small_folder_table(vectors, labels, folders=20):
-    rng, usable = np.random.default_rng(0), ~np.isnan(vectors[:, 0])
-    print("| people in the folder | strangers let in, mean | worst folder | found | in hindsight |")
-    print("|---" * 5 + "|")
-    for people in 5, 10, 20, 40, 100:
-        results = []
-        for _ in range(folders):
-            inside = np.isin(
-                labels, rng.choice(np.flatnonzero(np.bincount(labels) > 1), people, replace=False)
-            )
-            thresholds = Thresholds.fit(vectors[inside & usable], labels[inside & usable])
-            result = open_set([vectors[~inside]], labels[~inside], thresholds, 10)
-            results.append([result.strangers_let_in, result.members_found, result.members_found_in_hindsight])
-        (let_in, found, hindsight), worst = np.mean(results, 0), np.max(results, 0)[0]
-        print(f"| {people} | {let_in:.3%} | {worst:.3%} | {found:.1%} | {hindsight:.1%} |")
-    print(f"10 people enrolled by one photo; {folders} folders of each size")
+def print_row(release, gallery, results):
+    shares = [(r.members_found, r.members_found_in_hindsight, r.strangers_let_in) for r in results]
+    found, hindsight, let_in = np.mean(shares, axis=0)
+    print(
+        f"| {release.thresholds.people:,} | {gallery} | {found:.1%} | {hindsight:.1%} | {let_in:.3%} |",
+        flush=True,
+    )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--photos", type=Path, required=True)
-    parser.add_argument("--release", type=Release.open, required=True)
-    parser.add_argument(
-        "--draws", type=int, default=2, help="of the noise; the 20 galleries take them in turn"
-    )
+    parser.add_argument("--release", type=Release.open, nargs="+", required=True)
+    parser.add_argument("--leave-out", type=read_names, default=set())
     parser.add_argument("--cache", type=Path, help="keeps the signatures of these pairs, unencrypted")
-    arguments = parser.parse_args()
+    options = parser.parse_args()
+    if len({release.fingerprint for release in options.release}) > 1:
+        parser.error("the releases have different encoders")
     progress.show()
-    pairs = Pairs.read(arguments.pairs, arguments.photos)
-    vectors = signatures(pairs, arguments.release, arguments.draws, arguments.cache)
-    release_table(vectors, pairs.labels, arguments.release.thresholds)
-    small_folder_table(vectors[0], pairs.labels)
+    pairs = Pairs.read(options.pairs, options.photos)
+    inside = np.array([path.parent.name not in options.leave_out for path in pairs.paths])
+    vectors, labels = signatures(pairs, options.release[0], options.cache)[inside], pairs.labels[inside]
+    print("| people in --faces | gallery | found | in hindsight | strangers let in |")
+    for release in options.release:
+        for people, photos in GALLERIES:
+            result = open_set([vectors], labels, release.thresholds, people, photos=photos)
+            print_row(release, f"{people:,} by {photos}", [result])
+        results = [
+            open_set([vectors[inside]], labels[inside], release.thresholds, CLUSTER_MEMBERS, draws=5)
+            for inside in tight_clusters(vectors, labels)
+        ]
+        print_row(release, f"{CLUSTER_MEMBERS} of one cluster", results)
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def _search(
     for start in range(0, len(vectors), 1024):
         part = slice(start, start + 1024)
         table = vectors[part] @ enrolled.T - offsets
-        scores[part] = table.max(1) - thresholds.offsets(np.nan_to_num(vectors[part]))
+        best = table.max(1) - thresholds.offsets(np.nan_to_num(vectors[part]))
+        scores[part] = thresholds.as_single(best, np.linalg.norm(enrolled, axis=1)[table.argmax(1)])
         named[part] = members[table.argmax(1)]
     return scores, named

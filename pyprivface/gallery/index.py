@@ -54,14 +54,15 @@ class Snapshot:
 
     def search(
         self, vectors: NDArray[np.float32], offsets: NDArray[np.float32], k: int
-    ) -> Iterator[list[tuple[str, float]]]:
-        """For each query, the name and best score of up to k people, best first."""
+    ) -> Iterator[list[tuple[str, float, NDArray[np.float32]]]]:
+        """For each query, the name, best score and vector of up to k people, best first."""
         for start in range(0, len(vectors), _BATCH):
             part = slice(start, start + _BATCH)
             scores, blocks, rows = self._blocks.search(vectors[part], k, thread_count())
             scores -= offsets[part, None]
             for hits in zip(scores.tolist(), blocks.tolist(), rows.tolist(), strict=True):
-                yield [(self.chunks[b].rows.names[r], s) for s, b, r in zip(*hits, strict=True) if r >= 0]
+                found = [(self.chunks[b].rows, r, s) for s, b, r in zip(*hits, strict=True) if r >= 0]
+                yield [(own.names[row], score, own.vectors[row]) for own, row, score in found]
 
     def reaching(
         self, vectors: NDArray[np.float32], offsets: NDArray[np.float32], k: int, threshold: float

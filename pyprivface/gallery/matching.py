@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,9 +63,9 @@ class Matcher:
             if not plain:
                 return found
             people, thresholds = self._templates.people(index)
-        queries = _scored(Pools(pools.vectors[plain], pools.coherences[plain]), thresholds)
-        for row, hits in zip(plain, people.search(*queries, k), strict=True):
-            found[row] = [_match(name, score, people.size, rate, thresholds) for name, score in hits]
+        queries, offsets = _scored(Pools(pools.vectors[plain], pools.coherences[plain]), thresholds)
+        for row, query, hits in zip(plain, queries, people.search(queries, offsets, k), strict=True):
+            found[row] = _matches(hits, query, people.size, rate, thresholds)
         return found
 
     def compare(self, name: str, signature: Signature, rate: float) -> Match | None:
@@ -102,9 +103,21 @@ def _compare(name: str, own: NDArray[np.float32], query: Pools, rate: float, thr
     template = Pools.of_means(own.mean(0, keepdims=True)).scaled(thresholds.pool_power)
     (vector,), (offset,) = _scored(query, thresholds)
     score = float(template[0] @ vector - thresholds.offsets(template)[0] - offset)
-    return _match(name, score, 1, rate, thresholds)
+    return _matches([(name, score, template[0])], vector, 1, rate, thresholds)[0]
 
 
-def _match(name: str, score: float, people: int, rate: float, thresholds: Thresholds) -> Match:
-    chance = thresholds.false_match_chance(score, people)
-    return Match(name, score, chance, thresholds.extrapolated(chance, people), chance <= rate)
+def _matches(
+    hits: list[tuple[str, float, NDArray[np.float32]]],
+    query: NDArray[np.float32],
+    people: int,
+    rate: float,
+    thresholds: Thresholds,
+) -> list[Match]:
+    """`hits` are names, scores and templates, best first. None is given a lower chance than a better one."""
+    matches, chance, query_square = [], 0.0, float(query @ query)
+    for name, score, template in hits:
+        length = math.sqrt(query_square * float(template @ template))
+        single = thresholds.as_single(score, length) if length < 0.9999 else score
+        chance = max(chance, thresholds.false_match_chance(single, people))
+        matches.append(Match(name, score, chance, thresholds.extrapolated(chance, people), chance <= rate))
+    return matches

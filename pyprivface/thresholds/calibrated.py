@@ -13,7 +13,7 @@ from pyprivface.errors import FormatError, InputError, PoorSignatureError
 from pyprivface.thresholds import cohort as cohorts
 from pyprivface.thresholds.cohort import Cohort
 from pyprivface.thresholds.damage import Damage, Spoiled
-from pyprivface.thresholds.pooling import USUAL_POWER, fit_power, rank_within
+from pyprivface.thresholds.pooling import COMMON_RATE, USUAL_POWER, Pooling, fit_pooling, rank_within
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail
 
 Floats = NDArray[np.float32]
@@ -22,7 +22,7 @@ DEFAULT_RATE = 1e-3
 MAX_SIGNATURES = 20_000  # that a fit looks at, since it compares all pairs
 _FORMAT, _VERSION = "pyprivface thresholds", 2
 REFUSED_OFFSET = 4.0  # more than any cosine can make up for
-_NUMBERS = ("usual_offset", "pool_power", "locked_pool_power", "margin")
+_NUMBERS = ("usual_offset", "pool_power", "pool_relief", "locked_pool_power", "margin")
 
 
 def check_rate(rate: float) -> float:
@@ -42,6 +42,7 @@ class Thresholds:
     damage: Damage = field(default_factory=Damage.none)
     usual_offset: float = 0.0  # the cohort's, from which a discount for damage starts
     pool_power: float = USUAL_POWER
+    pool_relief: float = 0.0
     locked_pool_power: float = USUAL_POWER
     margin: float = 0.0  # on every threshold, for signatures of the releases that this one succeeds
 
@@ -84,12 +85,20 @@ class Thresholds:
             damage=damage.refusing_above(room * (1 + 30 / people)),
             usual_offset=usual,
         )
-        plain, locked = (fit_power(vectors, labels, t.offsets) for t in (fitted, fitted.for_locked()))
-        return replace(fitted, pool_power=plain or USUAL_POWER, locked_pool_power=locked or USUAL_POWER)
+        plain, locked = (
+            fit_pooling(vectors, labels, t.offsets) or Pooling() for t in (fitted, fitted.for_locked())
+        )
+        return replace(
+            fitted, pool_power=plain.power, pool_relief=plain.relief, locked_pool_power=locked.power
+        )
 
     def for_locked(self) -> Self:
         """For signatures under a personal key, which have no offsets."""
-        changes: dict[str, Any] = {"tail": self.locked_tail, "pool_power": self.locked_pool_power}
+        changes: dict[str, Any] = {
+            "tail": self.locked_tail,
+            "pool_power": self.locked_pool_power,
+            "pool_relief": 0,
+        }
         return replace(self, cohort=Cohort.none(), damage=Damage.none(), **changes)
 
     def offsets(self, vectors: Floats) -> Floats:
@@ -120,7 +129,14 @@ class Thresholds:
 
     def false_match_chance(self, score: float, size: int = 1) -> float:
         """The inverse of `threshold`. Adding up the people's chances errs high."""
-        return min(1.0, size * self.tail.rate_at(score - self.margin))
+        return min(1.0, size * float(self.tail.rate_at(score - self.margin)))
+
+    def as_single(self, scores: Any, lengths: Any) -> Any:
+        """The scores of single photos that are as rare as these. `lengths` are the products of the lengths of
+        the two vectors, which are under 1 for pools."""
+        tenfolds = np.log10(COMMON_RATE / self.tail.rate_at(scores - self.margin))
+        given_back = np.clip(self.pool_relief * tenfolds, 0, 0.9)
+        return scores * np.maximum(lengths, 0.1) ** -given_back
 
     def extrapolated(self, rate: float = DEFAULT_RATE, size: int = 1) -> bool:
         """Whether there were too few people to measure this rate."""
@@ -156,7 +172,7 @@ class Thresholds:
                 locked_tail=_read_tail(fields, "locked_"),
                 cohort=cohort,
                 damage=Damage(_read(fields["discounts"], 2), _read(fields["refusals"], 2)),
-                **{name: float(_read(fields[name], 0)) for name in _NUMBERS},
+                **{name: float(_read(fields[name], 0)) for name in fields.keys() & _NUMBERS},
             )
         except (ValueError, KeyError, TypeError, IndexError, RecursionError, ArithmeticError):
             raise FormatError("These thresholds are damaged. Export the release again.") from None

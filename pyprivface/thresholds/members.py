@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyprivface.thresholds.calibrated import Thresholds
 from pyprivface.thresholds.cohort import Cohort
 from pyprivface.thresholds.damage import FREE_SHARE
-from pyprivface.thresholds.pooling import USUAL_POWER, fit_power, rank_within
+from pyprivface.thresholds.pooling import USUAL_POWER, fit_pooling, rank_within
 from pyprivface.thresholds.tail import (
     ENOUGH_PAIRS,
     Strangers,
@@ -57,8 +57,9 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     else:
         fitted = replace(release, tail=_reconciled(release, Strangers.compare(vectors, offsets, labels)))
     several = np.count_nonzero(np.bincount(labels) > 1)
-    if several >= min(release.people, _RELIABLE_FROM) or release.pool_power == USUAL_POWER:
-        return replace(fitted, pool_power=fit_power(vectors, labels, fitted.offsets) or release.pool_power)
+    better_placed = several >= min(release.people, _RELIABLE_FROM) or release.pool_power == USUAL_POWER
+    if better_placed and (pooling := fit_pooling(vectors, labels, fitted.offsets)):
+        return replace(fitted, pool_power=pooling.power, pool_relief=pooling.relief)
     return fitted
 
 

@@ -4,6 +4,9 @@ Their mean, brought back to length 1, has less noise, and so lies closer to stra
 scores the average of the single cosines, whose tail among strangers is no heavier than theirs, but gives away
 part of the gain. So a pool's cosines are scaled by its coherence, the length of the mean, to a power between
 0 and 1: the least at which strangers reach a threshold no more often than against one photo.
+
+The rarest scores owe most to the luck of two single photos, which pooling averages away. So the power is
+measured at a common rate, and a share of the scaling is given back for each tenfold rarer one.
 """
 
 from collections.abc import Callable
@@ -17,7 +20,9 @@ Floats = NDArray[np.float32]
 USUAL_POWER = 0.8  # where it cannot be measured: more than any encoder has needed
 _PHOTOS, _MAX_PEOPLE, _MAX_STRANGERS = 3, 400, 2000  # in each pool that is measured; pools; single photos
 _MIN_PEOPLE = 10
-_PAIRS_ABOVE, _HIGHEST_SHARE = 150, 0.02
+COMMON_RATE = 0.01
+_PAIRS_ABOVE = 100  # for a rare score to count as measured
+_MAX_RELIEF = 0.25
 
 
 class Pools(NamedTuple):
@@ -59,7 +64,14 @@ def rank_within(labels: NDArray[np.intp]) -> NDArray[np.intp]:
     return ranks
 
 
-def fit_power(vectors: Floats, labels: NDArray[np.intp], offsets: Callable[[Floats], Floats]) -> float | None:
+class Pooling(NamedTuple):
+    power: float = USUAL_POWER
+    relief: float = 0.0
+
+
+def fit_pooling(
+    vectors: Floats, labels: NDArray[np.intp], offsets: Callable[[Floats], Floats]
+) -> Pooling | None:
     """From labelled single signatures, if enough people have several."""
     ranks = rank_within(labels)
     several = np.flatnonzero(np.bincount(labels) > 1)[:_MAX_PEOPLE]
@@ -68,14 +80,18 @@ def fit_power(vectors: Floats, labels: NDArray[np.intp], offsets: Callable[[Floa
     rows = np.flatnonzero(np.isin(labels, several) & (ranks < _PHOTOS))
     strangers = np.argsort(ranks, kind="stable")[:_MAX_STRANGERS]
     others, other_offsets = vectors[strangers].T, offsets(vectors[strangers])
-    share = min(_PAIRS_ABOVE / (len(several) * len(strangers)), _HIGHEST_SHARE)
+    rates = np.array([COMMON_RATE, min(_PAIRS_ABOVE / (len(several) * len(strangers)), COMMON_RATE)])
 
-    def high_score(enrolled: Floats, people: NDArray[np.intp]) -> float:
+    def high_scores(enrolled: Floats, people: NDArray[np.intp]) -> NDArray[np.float64]:
         scores = enrolled @ others - offsets(enrolled)[:, None] - other_offsets
-        return float(np.quantile(scores[people[:, None] != labels[strangers]], 1 - share))
+        return np.quantile(scores[people[:, None] != labels[strangers]], 1 - rates)
 
     pools = pool(vectors[rows], np.searchsorted(several, labels[rows]))
-    unscaled, averaged = (high_score(pools.scaled(power), several) for power in (0, 1))
-    power = (unscaled - high_score(vectors[rows], labels[rows])) / max(unscaled - averaged, 1e-9)
+    unscaled, averaged = (high_scores(pools.scaled(power), several) for power in (0, 1))
+    common, rare = (unscaled - high_scores(vectors[rows], labels[rows])) / np.maximum(
+        unscaled - averaged, 1e-9
+    )
     luck = 0.5 / len(several) ** 0.5
-    return float(np.clip(power + luck, 0.01, 1))
+    power = float(np.clip(max(common, rare) + luck, 0.01, 1))
+    tenfolds = max(np.log10(rates[0] / rates[1]), 1)
+    return Pooling(power, float(np.clip((common - rare - luck) / tenfolds / power, 0, _MAX_RELIEF)))

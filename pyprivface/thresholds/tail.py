@@ -107,8 +107,8 @@ class Tail:
     def score_at(self, rates: Table | float) -> Table:
         return np.interp(-np.log(rates), self._rarities, self.scores)
 
-    def rate_at(self, score: float) -> float:
-        return math.exp(-np.interp(score, self.scores, self._rarities))
+    def rate_at(self, scores: Table | float) -> Table:
+        return np.exp(-np.interp(scores, self.scores, self._rarities))
 
     @cached_property
     def _rarities(self) -> Table:
