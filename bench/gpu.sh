@@ -16,7 +16,4 @@ for tool in memcheck racecheck synccheck; do
   timeout 45 compute-sanitizer --tool $tool --error-exitcode 1 python bench/gpu_check.py --kernels-only
 done
 
-# The kernels' time does not depend on the pixels, so random crops serve where there are no real ones.
-crops=${2:-build/random-crops.npy}
-[ $# -ge 2 ] || python -c "import numpy as np; np.save('$crops', np.random.randint(0, 256, (256, 112, 112, 3), 'u1'))"
-timeout 180 python bench/kernel.py --devices cuda --faces "$crops" --seconds 0.2 --json >"$out/kernel.json"
+timeout 180 python -m pyprivface bench --devices cuda --batches 1,4,256 --compiled --json >"$out/kernel.json"

@@ -3,14 +3,11 @@
 import secrets
 import shutil
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from pyprivface import samples
 from pyprivface.capture import Capture
@@ -24,6 +21,7 @@ from pyprivface.progress import track
 from pyprivface.sealing.keys import Key
 from pyprivface.sealing.personal import PersonalKey
 from pyprivface.sealing.signature import Signature
+from pyprivface.timing import time_call
 
 # Of the 40 people, thresholds and audit see the first 20. Ten more are enrolled, and ten are strangers.
 MEMBERS = [f"s{n}" for n in range(21, 31)]
@@ -64,12 +62,8 @@ class Outcome:
 
 def _kernel_microseconds(capture: Capture, photos: list[Path]) -> float:
     """The median over calls on one crop each."""
-    times = []
-    for crop in [capture.crop(photo, "central")[None] for photo in photos] * 50:
-        start = time.perf_counter()
-        capture.profile.protect(crop)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)) * 1e6
+    crops = [capture.crop(photo, "central")[None] for photo in photos]
+    return time_call(capture.profile.protect, crops, seconds=0.02).p50_us
 
 
 def _on_device(gallery: Gallery, enrolments: Enrolments, visits: Visits) -> list[tuple[str, str | None]]:

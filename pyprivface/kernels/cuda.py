@@ -39,6 +39,11 @@ def why_not() -> str | None:
     return _native.cuda_problem() or None
 
 
+def require() -> None:
+    if problem := why_not():
+        raise DeviceError(f"CUDA cannot be used: {problem}")
+
+
 def on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
 
@@ -125,8 +130,7 @@ def _on_device(
     mechanism: _native.Mechanism, device: int, stream: int = _LEGACY_STREAM
 ) -> _native.CudaMechanism:
     if device not in _proven.get(mechanism, ()):
-        if problem := why_not():
-            raise DeviceError(f"CUDA cannot be used: {problem}")
+        require()
         with _proving:
             candidate = _native.CudaMechanism(mechanism, device, stream)
             _prove(mechanism, candidate)

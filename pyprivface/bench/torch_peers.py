@@ -1,22 +1,23 @@
-"""Other ways to do the kernel's job. Each takes a profile and returns a function of a batch of crops.
+"""The kernel's job in PyTorch. Each takes a profile and returns a function of a batch of crops."""
 
-They draw fresh float noise for each face from generators that are not cryptographic, which is cheaper.
-"""
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from pyprivface.kernels.reference import RGB_TO_YCBCR, axis_matrix
+from pyprivface.profile import Profile
 
 
-def _tensors(profile, device):
+def _tensors(profile: Profile, device: str) -> list[Tensor]:
     scale = profile.grid[0] / profile.noise_rate
     arrays = profile.low, profile.high, scale, RGB_TO_YCBCR, axis_matrix(profile.layout)
-    return (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+    return [torch.tensor(array, dtype=torch.float32, device=device) for array in arrays]
 
 
-def eager_torch(profile, device, lean=False):
+def eager(profile: Profile, device: str, *, lean: bool = False) -> Callable[[Any], Tensor]:
     """DCTDP: upsample, convert, cut into blocks, transform, drop DC, add Laplace noise.
 
     As its reference code does, it copies the blocks out with im2col, and on every call derives the noise's
@@ -27,18 +28,18 @@ def eager_torch(profile, device, lean=False):
     laplace = torch.distributions.Laplace(torch.zeros((), device=device), torch.ones((), device=device))
     ranges, (rho, location) = high - low, torch.zeros(2, *low.shape, device=device)
 
-    def blocks(planes):
+    def blocks(planes: Tensor) -> Tensor:
         if lean:
             return planes.unfold(2, 8, 8).unfold(3, 8, 8)
         return functional.unfold(planes.reshape(-1, 1, 896, 896), 8, stride=8).mT.unflatten(2, (8, 8))
 
-    def noise(shape):
+    def noise(shape: torch.Size) -> Tensor:
         if lean:
             return laplace.sample(shape) * fixed_scale
         epsilons = profile.epsilon_total * rho.flatten().softmax(0).view_as(rho)
         return location + laplace.sample(shape) * (ranges / epsilons)
 
-    def run(crops):
+    def run(crops: Any) -> Tensor:
         x = torch.as_tensor(crops).permute(0, 3, 1, 2).float()
         x = functional.interpolate(x, scale_factor=8, mode="bilinear", align_corners=True)
         x = dct @ blocks(torch.einsum("pc,nchw->nphw", colour, x) - 128) @ dct.T
@@ -48,14 +49,14 @@ def eager_torch(profile, device, lean=False):
     return run
 
 
-def compiled_torch(profile, device):
+def compiled(profile: Profile, device: str) -> Callable[[Any], Tensor]:
     """Upsampling and DCT folded into one matrix for each axis, with clipping and noise fused behind them."""
     low, high, scale, colour, matrix = _tensors(profile, device)
     blocks = len(matrix) // 8
     kept = None if profile.kept is None else torch.tensor(profile.kept, device=device).long()
 
     @torch.compile(dynamic=False)
-    def fused(crops):
+    def fused(crops: Tensor) -> Tensor:
         planes = (crops.permute(0, 3, 1, 2).float()[:, None] * colour[:, :, None, None]).sum(2)
         x = (matrix @ (planes @ matrix.T)).view(-1, 3, 8, blocks, 8, blocks).transpose(3, 4)
         x = x.flatten(2, 3)[:, :, 1:].flatten(1, 2)
@@ -65,29 +66,3 @@ def compiled_torch(profile, device):
 
     torch.compiler.reset()
     return lambda crops: fused(torch.as_tensor(crops))
-
-
-def scipy_numpy(profile, _device):
-    import scipy.fft
-
-    colour, scale = RGB_TO_YCBCR.astype(np.float32), profile.grid[0] / profile.noise_rate
-    places = np.arange(3 * 112 * 112).reshape(3, 14, 8, 14, 8).transpose(0, 2, 4, 1, 3).reshape(3, 64, -1)
-    kept, rng = places[:, 1:].ravel()[profile.kept], np.random.default_rng()
-
-    def run(crops):
-        planes = colour @ crops.reshape(len(crops), -1, 3).astype(np.float32).transpose(0, 2, 1)
-        blocks = planes.reshape(-1, 3, 14, 8, 14, 8)
-        x = scipy.fft.dctn(
-            blocks, axes=(3, 5), norm="ortho", overwrite_x=True, workers=torch.get_num_threads()
-        )
-        x = x.reshape(len(crops), -1)[:, kept]
-        return x.clip(profile.low, profile.high) + rng.laplace(size=x.shape) * scale
-
-    return run
-
-
-def jpeg(_profile, _device):
-    """No protection at all: what it costs merely to compress the crop."""
-    import cv2
-
-    return lambda crops: [cv2.imencode(".jpg", crop) for crop in crops]
