@@ -18,8 +18,10 @@ SOURCES = Path(__file__).parent.resolve() / "csrc"
 
 # Contraction into FMA would make the noise depend on the target.
 FLAGS = "-std=c++17 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -pthread -Wall -Wextra"
-CUDA_FLAGS = "-std=c++17 -O3 --fmad=false --threads 0 -Xcompiler -fPIC,-fvisibility=hidden"
-CUDA_ARCHITECTURES = "75 80 86 87 89 90 100 120"
+CUDA_FLAGS = (
+    "-std=c++17 -O3 --fmad=false --threads 0 -Wno-deprecated-gpu-targets -Xcompiler -fPIC,-fvisibility=hidden"
+)
+CUDA_ARCHITECTURES = "75 80 86 87 89 90 100 101 110 120"  # Jetson Thor is 101 before CUDA 13, and 110 since
 
 
 def instruction_sets() -> dict[str, str]:
@@ -47,12 +49,17 @@ def find_nvcc() -> str | None:
 
 
 def cuda_architectures(nvcc: str) -> str:
-    """Machine code for each architecture that this nvcc knows, and PTX for later ones."""
-    known = subprocess.check_output([nvcc, "--list-gpu-code"], text=True).split()
-    usual = [a for a in CUDA_ARCHITECTURES.split() if f"sm_{a}" in known]
+    """Machine code for each architecture, and PTX, from which a driver compiles for any later GPU.
+
+    The PTX of the oldest architecture that this nvcc knows serves every GPU that has no code of its own.
+    """
+    listed = subprocess.check_output([nvcc, "--list-gpu-code"], text=True)
+    known = sorted(re.findall(r"sm_(\d+)\b", listed), key=int)
+    usual = [a for a in CUDA_ARCHITECTURES.split() if a in known]
     chosen = os.environ.get("PYPRIVFACE_CUDA_ARCHITECTURES", "").split() or usual
     codes = [f"-gencode arch=compute_{a},code=sm_{a}" for a in chosen]
-    return " ".join([*codes, f"-gencode arch=compute_{chosen[-1]},code=compute_{chosen[-1]}"])
+    portable = [f"-gencode arch=compute_{a},code=compute_{a}" for a in dict.fromkeys([known[0], chosen[-1]])]
+    return " ".join(codes + portable)
 
 
 def cuda_libraries(nvcc: str) -> str:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Builds, checks and times the CUDA path on a GPU machine, offline: bash bench/gpu.sh [OUT [CROPS.npy]]
-# It needs torch, NumPy, pybind11 and the CUDA toolkit. Its time limits add up to under eight minutes.
+# Builds, checks and times the CUDA path on a GPU machine, offline: bash bench/gpu.sh [OUT]
+# It needs the package's dependencies, torch, pytest, pybind11 and the CUDA toolkit.
+# Its time limits add up to under eight minutes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-build/gpu}
@@ -11,9 +12,11 @@ PYPRIVFACE_CUDA_ARCHITECTURES=$(python -c 'import torch; print("%d%d" % torch.cu
 export PYPRIVFACE_CUDA_ARCHITECTURES
 timeout 100 python setup.py -q build_ext --inplace
 
-timeout 40 python bench/gpu_check.py
+tests=(python -m pytest -q -o addopts= --confcutdir tests/gpu tests/gpu/test_gpu_kernels.py)
+python -c 'from pyprivface.kernels import cuda; cuda.require()'  # or the tests would be skipped
+timeout 40 "${tests[@]}"
 for tool in memcheck racecheck synccheck; do
-  timeout 45 compute-sanitizer --tool $tool --error-exitcode 1 python bench/gpu_check.py --kernels-only
+  timeout 45 compute-sanitizer --tool $tool --error-exitcode 1 "${tests[@]}" -k self_test
 done
 
 timeout 180 python -m pyprivface bench --devices cuda --batches 1,4,256 --compiled --json >"$out/kernel.json"

@@ -5,6 +5,7 @@
 
 #include "core/envelope.h"
 #include "core/error.h"
+#include "core/wipe.h"
 #include "maths/chacha20.h"
 #include "maths/normal.h"
 
@@ -24,11 +25,6 @@ struct Lanes {
     return (x << Bits) | (x >> (32 - Bits));
   }
 };
-
-void wipe(void* data, size_t size) {
-  std::memset(data, 0, size);
-  asm volatile("" : : "r"(data) : "memory");  // or the compiler would drop a store that nothing reads
-}
 
 NoiseKey as_words(const uint8_t* personal_key) {
   NoiseKey key;

@@ -12,9 +12,13 @@ struct Job {
   NoiseKey key;
   Sampler sampler;
   uint32_t count;       // values in a packet
+  uint32_t slices;      // of a compact packet
   uint64_t first_face;  // place in the key's stream of the launch's first face
   const uint8_t* crops;
   const float *gain, *offset;
+  const Tile* tiles;      // compact
+  const uint16_t* slots;  // compact
+  const Taps* taps;       // dctdp
   int8_t* values;
 };
 
@@ -43,14 +47,13 @@ constexpr int kCompactThreads = 320;  // two rounds cover a face's 588 tiles
 
 // A thread block takes one slice of one face. Each thread transforms whole 8x8 tiles in registers and leaves
 // their kept coefficients in shared memory.
-__global__ void __launch_bounds__(kCompactThreads)
-    protect_compact(Job job, uint32_t slices, const Tile* tiles, const uint16_t* slots) {
+__global__ void __launch_bounds__(kCompactThreads) protect_compact(Job job) {
   __shared__ float kept[kSlice];
-  const size_t face = blockIdx.x / slices;
-  const uint32_t slice = blockIdx.x % slices;
+  const size_t face = blockIdx.x / job.slices;
+  const uint32_t slice = blockIdx.x % job.slices;
 
   for (int t = threadIdx.x; t < kTiles; t += kCompactThreads) {
-    const Tile tile = tiles[slice * kTiles + t];
+    const Tile tile = job.tiles[slice * kTiles + t];
     if (tile.kept == 0) break;
     const auto* pixels = reinterpret_cast<const uint2*>(job.crops + face * kCropBytes + tile.first_byte);
     float across[8][8];  // y, v
@@ -82,7 +85,7 @@ __global__ void __launch_bounds__(kCompactThreads)
 
   const uint32_t first = slice * kSlice + threadIdx.x / 16 * kGroup + threadIdx.x % 16;
   if (threadIdx.x < kSlice / 16 && first < job.count) {
-    perturb_block(job, face, first, job.count, [&](int w) { return kept[slots[first + 16 * w]]; });
+    perturb_block(job, face, first, job.count, [&](int w) { return kept[job.slots[first + 16 * w]]; });
   }
 }
 
@@ -91,7 +94,8 @@ constexpr int kDctdpThreads = 2 * kSide;
 constexpr int kDctdpBlocks = 3 * 8 * kBands;  // for each face
 
 // A thread block takes one band of rows at one plane and horizontal frequency, and all vertical frequencies.
-__global__ void __launch_bounds__(kDctdpThreads) protect_dctdp(Job job, const Taps* taps) {
+__global__ void __launch_bounds__(kDctdpThreads) protect_dctdp(Job job) {
+  const Taps* taps = job.taps;
   __shared__ float pixels[kBandRows + 2][kSide + 2];  // with a border, zero outside the crop
   __shared__ float rows[(kBandRows + 2) * kSide];
   __shared__ float down[8][3][kBandRows];

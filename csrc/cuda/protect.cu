@@ -1,31 +1,14 @@
-#include "core/error.h"
+#include <mutex>
+
+#include "core/wipe.h"
+#include "cuda/device.cuh"
 #include "cuda/kernels.cuh"
 #include "cuda/protect.h"
 
 namespace privface::cuda {
 namespace {
 
-void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // so that the next call does not inherit it
-  throw Error(Error::kDevice, std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status) +
-                                  ". `pyprivface doctor` shows what this install was built for.");
-}
-
-// Makes a GPU current, and puts the caller's back.
-class OnDevice {
- public:
-  explicit OnDevice(int device) : device_(device) {
-    check(cudaGetDevice(&before_), "starting");
-    check(cudaSetDevice(device), "choosing the GPU");
-  }
-  ~OnDevice() {
-    if (before_ != device_) cudaSetDevice(before_);
-  }
-
- private:
-  int device_, before_ = 0;
-};
+constexpr size_t kStagingBytes = 32 << 20;  // the most that host calls keep on the GPU
 
 cudaStream_t uncaptured(uintptr_t handle) {
   const auto stream = reinterpret_cast<cudaStream_t>(handle);
@@ -40,25 +23,34 @@ cudaStream_t uncaptured(uintptr_t handle) {
   return stream;
 }
 
-std::shared_ptr<void> allocate(size_t bytes) {
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "allocating memory");
-  return {memory, [](void* allocated) { cudaFree(allocated); }};
-}
-
-template <class T>
-std::shared_ptr<void> upload(const T* items, size_t count) {
-  auto memory = allocate(count * sizeof(T));
-  check(cudaMemcpy(memory.get(), items, count * sizeof(T), cudaMemcpyHostToDevice), "copying the profile");
-  return memory;
-}
-
-template <class T>
-T* as(const std::shared_ptr<void>& memory) {
-  return static_cast<T*>(memory.get());
-}
+// Host crops on their way to the GPU. They pass through our own pinned memory, since the driver's cannot
+// be wiped. Both copies are wiped however the call ends.
+struct CropsInTransit {
+  ~CropsInTransit() {
+    cudaMemset(on_device, 0, bytes);
+    cudaStreamSynchronize(nullptr);
+    wipe(pinned, bytes);
+  }
+  uint8_t *pinned, *on_device;
+  size_t bytes;
+};
 
 }  // namespace
+
+// Kept between host calls, which take turns with it: allocating costs more than the kernel.
+struct DeviceMechanism::Staging {
+  std::mutex turn;
+  size_t faces = 0;
+  std::shared_ptr<void> pinned, crops, values;
+
+  void reserve(size_t wanted, size_t count) {
+    if (wanted <= faces) return;
+    pinned = allocate(wanted * kCropBytes, Place::kPinnedHost);
+    crops = allocate(wanted * kCropBytes);
+    values = allocate(wanted * count);
+    faces = wanted;
+  }
+};
 
 std::string problem() {
   int count = 0;
@@ -80,7 +72,11 @@ std::string architectures() {
 }
 
 DeviceMechanism::DeviceMechanism(const MechanismView& view, int device, uintptr_t stream)
-    : device_(device), layout_(view.layout), count_(view.count), sampler_(view.sampler) {
+    : device_(device),
+      layout_(view.layout),
+      count_(view.count),
+      sampler_(view.sampler),
+      staging_(std::make_shared<Staging>()) {
   const OnDevice current(device);
   uncaptured(stream);
   gain_ = upload(view.gain, whole_groups(count_));
@@ -111,26 +107,44 @@ void DeviceMechanism::protect(const NoiseKey& key, const uint8_t* crops, size_t 
   launch.gridDim = dim3(unsigned(blocks));
   launch.blockDim = dim3(compact ? kCompactThreads : kDctdpThreads);
   launch.stream = uncaptured(stream);
-  const Job job{key, sampler_, count_, first_face, crops, as<float>(gain_), as<float>(offset_), values};
-  check(compact ? cudaLaunchKernelEx(&launch, protect_compact, job, slices_, as<const Tile>(tiles_),
-                                     as<const uint16_t>(slots_))
-                : cudaLaunchKernelEx(&launch, protect_dctdp, job, as<const Taps>(taps_)),
-        "launching the kernel");
+  // The launch reads the job in place, so this is our only copy of the key.
+  Job job{key,
+          sampler_,
+          count_,
+          slices_,
+          first_face,
+          crops,
+          as<float>(gain_),
+          as<float>(offset_),
+          as<Tile>(tiles_),
+          as<uint16_t>(slots_),
+          as<Taps>(taps_),
+          values};
+  void* arguments[] = {&job};
+  const auto kernel =
+      compact ? reinterpret_cast<const void*>(protect_compact) : reinterpret_cast<const void*>(protect_dctdp);
+  const cudaError_t status = cudaLaunchKernelExC(&launch, kernel, arguments);
+  wipe(&job.key, sizeof job.key);
+  check(status, "launching the kernel");
 }
 
 void DeviceMechanism::protect_host(const NoiseKey& key, const uint8_t* crops, size_t faces,
                                    int8_t* values) const {
   if (faces == 0) return;
+  const std::lock_guard<std::mutex> turn(staging_->turn);
   const OnDevice current(device_);
-  const size_t most = std::min(faces, (size_t(256) << 20) / (kCropBytes + count_));
-  const auto in = allocate(most * kCropBytes), out = allocate(most * count_);
+  const size_t most = std::min(faces, kStagingBytes / (kCropBytes + count_));
+  staging_->reserve(most, count_);
+  const CropsInTransit transit{as<uint8_t>(staging_->pinned), as<uint8_t>(staging_->crops),
+                               most * kCropBytes};
+  int8_t* const out = as<int8_t>(staging_->values);
   for (size_t face = 0; face < faces; face += most) {
     const size_t n = std::min(most, faces - face);
-    check(cudaMemcpy(in.get(), crops + face * kCropBytes, n * kCropBytes, cudaMemcpyHostToDevice),
+    memcpy(transit.pinned, crops + face * kCropBytes, n * kCropBytes);
+    check(cudaMemcpy(transit.on_device, transit.pinned, n * kCropBytes, cudaMemcpyHostToDevice),
           "copying crops");
-    protect(key, as<uint8_t>(in), n, as<int8_t>(out), 1, face);
-    check(cudaMemcpy(values + face * count_, out.get(), n * count_, cudaMemcpyDeviceToHost),
-          "running the kernel");
+    protect(key, transit.on_device, n, out, 1, face);
+    check(cudaMemcpy(values + face * count_, out, n * count_, cudaMemcpyDeviceToHost), "running the kernel");
   }
 }
 

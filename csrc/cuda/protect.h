@@ -25,15 +25,18 @@ class DeviceMechanism {
   // Device memory; returns once the launch is queued. The key must never be used again.
   void protect(const NoiseKey& key, const uint8_t* crops, size_t faces, int8_t* values, uintptr_t stream,
                uint64_t first_face = 0) const;
-  // Host memory; returns once the values are back.
+  // Host memory; returns once the values are back and our copies of the crops are wiped.
   void protect_host(const NoiseKey& key, const uint8_t* crops, size_t faces, int8_t* values) const;
 
  private:
+  struct Staging;
+
   int device_;
   Layout layout_;
   uint32_t count_, slices_ = 0;
   Sampler sampler_;
   std::shared_ptr<void> gain_, offset_, tiles_, slots_, taps_;
+  std::shared_ptr<Staging> staging_;
 };
 
 }  // namespace privface::cuda

@@ -5,6 +5,10 @@ import typer
 from pyprivface.cli.options import JsonOption, show
 
 
+def _outcome(problem: str | None) -> str:
+    return f"no: {problem}" if problem else "ran, and agrees with the CPU"
+
+
 def doctor(as_json: JsonOption = False) -> None:
     """Say which kernels were built, which runs, and what is wrong with this install."""
     from pyprivface.doctor import examine
@@ -16,7 +20,9 @@ def doctor(as_json: JsonOption = False) -> None:
         "CPU built for": ", ".join(targets),
         "CPU runs": f"{found['active_target']}, up to {found['threads']} threads",
         "CUDA built for": found["cuda_built_for"] or "nothing",
-        "CUDA runs": f"no: {found['cuda_problem']}" if found["cuda_problem"] else "yes",
+        "CUDA runs": "no" if found["cuda_problem"] else "yes",
+        "  a kernel": _outcome(found["cuda_kernel_problem"]),
+        "  a graph": _outcome(found["cuda_graph_problem"]),
         **{
             family: ", ".join(" ".join(package) for package in packages.items()) or "not installed"
             for family, packages in found["packages"].items()

@@ -49,6 +49,7 @@ class Encoder:
         shape = self.release.profile.shape
         if self._gpu is None or not cuda.on_gpu(values):
             values = cuda.to_host(values)
+        self._require_own_gpu(values)
         if tuple(values.shape[1:]) != shape or cuda.dtype_name(values) != "int8":
             raise InputError(
                 f"This encoder takes int8 values of shape {shape} for each face, as protect gives."
@@ -82,7 +83,17 @@ class Encoder:
                 f"This packet is of profile {packet.fingerprint.hex()}, and the release has "
                 f"{profile.fingerprint.hex()}. Capture and encode with the same release."
             )
+        if self._gpu is None:
+            return cuda.to_host(packet.values)
+        self._require_own_gpu(packet.values)
         return packet.values
+
+    def _require_own_gpu(self, values: Any) -> None:
+        if cuda.on_gpu(values) and (found := cuda.gpu_of(values)) != self._gpu:
+            raise InputError(
+                f"These values are on cuda:{found}, and the encoder is on cuda:{self._gpu}. Move them, or "
+                f"make the encoder with device='cuda:{found}'."
+            )
 
     def _run(self, values: Any) -> NDArray[np.float32]:
         session = self._session()

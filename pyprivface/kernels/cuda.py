@@ -48,6 +48,10 @@ def on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
 
 
+def gpu_of(tensor: Any) -> int:
+    return tensor.__dlpack_device__()[1]
+
+
 def dtype_name(array: Any) -> str:
     return str(getattr(array, "dtype", "")).removeprefix("torch.")
 
@@ -151,7 +155,7 @@ def protect_resident(mechanism: _native.Mechanism, crops: Any, shape: tuple[int,
         )
     library = _library(crops)
     with _callers_stream(crops) as (contiguous, stream):
-        on_device = _on_device(mechanism, crops.__dlpack_device__()[1], stream)
+        on_device = _on_device(mechanism, gpu_of(crops), stream)
         place = {"device": crops.device} if library.__name__ == "torch" else {}
         values = library.empty((len(crops), *shape), dtype=library.int8, **place)
         on_device.protect(_borrow(contiguous), _borrow(values), stream)

@@ -1,6 +1,9 @@
 """ONNX Runtime, with its telemetry off and no silent fall back from CUDA to the CPU."""
 
+import io
 import os
+from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,23 @@ def onnxruntime() -> Any:
         import onnxruntime
     onnxruntime.disable_telemetry_events()
     return onnxruntime
+
+
+@cache
+def _load_cuda_libraries(ort: Any) -> str:
+    """Those that pip installs lie where the loader does not look. -> what could not be loaded."""
+    with redirect_stdout(io.StringIO()) as printed:  # standard output may be carrying JSON
+        if hasattr(ort, "preload_dlls"):
+            ort.preload_dlls()
+    return " ".join(line for line in printed.getvalue().splitlines() if line.startswith("Failed"))
+
+
+def _cuda_failure(ort: Any, cause: object) -> DeviceError:
+    causes = f"{cause} {_load_cuda_libraries(ort)}".strip()
+    return DeviceError(
+        f"ONNX Runtime cannot run this model with CUDA. {causes} Check the driver with nvidia-smi, and "
+        "install the 'gpu' extra, which brings the CUDA and cuDNN libraries."
+    )
 
 
 def open_session(model: Any, threads: int | None = None, device: str = "cpu") -> Any:
@@ -30,6 +50,7 @@ def open_session(model: Any, threads: int | None = None, device: str = "cpu") ->
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
     if gpu is not None:
+        _load_cuda_libraries(ort)
         if "CUDAExecutionProvider" not in ort.get_available_providers():
             raise DeviceError(
                 "This ONNX Runtime has no CUDA provider. Uninstall onnxruntime and install the 'gpu' extra."
@@ -39,11 +60,10 @@ def open_session(model: Any, threads: int | None = None, device: str = "cpu") ->
     try:
         session = ort.InferenceSession(model, options, providers=providers, enable_fallback=0)
     except Exception as error:  # its errors share no narrower base
-        failure = ModelError if gpu is None else DeviceError
-        raise failure(f"ONNX Runtime cannot load this model on {device}: {error}") from error
+        if gpu is not None:
+            raise _cuda_failure(ort, error) from error
+        raise ModelError(f"ONNX Runtime cannot load this model on {device}: {error}") from error
     if gpu is not None and "CUDAExecutionProvider" not in session.get_providers():
-        raise DeviceError(
-            "ONNX Runtime could not start CUDA; its log above names the cause, often a missing driver or "
-            "cuDNN. Run `pyprivface doctor`."
-        )
+        raise _cuda_failure(ort, "Its provider did not start.")
+    session.disable_fallback()  # versions before 1.23 ignore the option above
     return session

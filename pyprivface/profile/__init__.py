@@ -105,7 +105,7 @@ class Profile:
             return self.mechanism.protect(as_crops(crops), thread_count(threads))
         gpu = cuda.device_index(device or "cpu")
         if cuda.on_gpu(crops):
-            if device not in (None, "cuda") and gpu != crops.__dlpack_device__()[1]:
+            if device not in (None, "cuda") and gpu != cuda.gpu_of(crops):
                 raise InputError(
                     f"These crops are on another device than {device}. Move them, or omit `device`."
                 )

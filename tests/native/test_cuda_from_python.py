@@ -1,6 +1,7 @@
-"""pyprivface.kernels.cuda over the emulated runtime, with a stand-in for CuPy whose GPU is host memory."""
+"""pyprivface.kernels.cuda over the emulated runtime, with torch and CuPy tensors whose GPU is host memory."""
 
 import ctypes
+import gc
 import importlib.util
 import sys
 import sysconfig
@@ -10,8 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import pybind11
 import pytest
+import torch
 
-from pyprivface import Encoder, Packet, Profile, _native, encoder
+from pyprivface import Encoder, Packet, Profile, _native, doctor, encoder
 from pyprivface.errors import DeviceError, InputError
 from pyprivface.kernels import cuda
 from pyprivface.models import runtime
@@ -21,6 +23,12 @@ capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_
 )
 
 
+def as_if_on_gpu(array):
+    capsule = array.__dlpack__()
+    ctypes.c_int32.from_address(capsule_pointer(capsule, b"dltensor") + 8).value = 2  # kDLCUDA
+    return capsule
+
+
 class GpuArray(np.ndarray):
     device = nullcontext()
 
@@ -28,12 +36,23 @@ class GpuArray(np.ndarray):
         return 2, 0
 
     def __dlpack__(self, *, stream):
-        capsule = np.asarray(self).__dlpack__()
-        ctypes.c_int32.from_address(capsule_pointer(capsule, b"dltensor") + 8).value = 2  # kDLCUDA
-        return capsule
+        return as_if_on_gpu(np.asarray(self))
 
     def get(self):
         return np.array(self)
+
+
+class OnSecondGpu(GpuArray):
+    def __dlpack_device__(self):
+        return 2, 1
+
+
+class GpuTensor(torch.Tensor):
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream):
+        return as_if_on_gpu(self.numpy())
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +84,18 @@ def gpu(emulated, monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(cuda, "_proven", {})
-    return SimpleNamespace(stream=stream, emulated=emulated)
+    yield SimpleNamespace(stream=stream, emulated=emulated)
+    emulated.fail_launches(False)
+
+
+@pytest.fixture
+def torch_stream(gpu, monkeypatch):
+    stream = SimpleNamespace(cuda_stream=0, waits=[], synchronize=lambda: stream.waits.append(1))
+    empty = torch.empty
+    monkeypatch.setattr(torch.cuda, "device", lambda _: nullcontext())
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda: stream)
+    monkeypatch.setattr(torch, "empty", lambda *shape, **how: empty(*shape, **how).as_subclass(GpuTensor))
+    return stream
 
 
 @pytest.fixture
@@ -83,6 +113,93 @@ def test_a_gpu_tensor_is_protected_on_the_callers_stream_and_stays_there(gpu, no
     assert isinstance(values, GpuArray) and gpu.emulated.last_stream() == 0x5000 and not gpu.stream.waits
     assert_same(values, noiseless.protect(crops[::4]))
     assert noiseless.protect(crops.view(GpuArray)[:0]).shape == (0, 300)
+
+
+@pytest.mark.parametrize(("current", "launched_on"), [(0, 1), (0x6000, 0x6000)])
+def test_so_is_a_torch_tensor(gpu, torch_stream, noiseless, crops, current, launched_on):
+    torch_stream.cuda_stream = current
+    values = noiseless.protect(torch.from_numpy(crops).as_subclass(GpuTensor)[::8])
+    assert isinstance(values, GpuTensor) and values.dtype == torch.int8
+    assert gpu.emulated.last_stream() == launched_on and not torch_stream.waits
+    assert_same(cuda.to_host(cuda.stack(list(values))), noiseless.protect(crops[::8]))
+    with cuda.settled(values) as borrowed:
+        assert borrowed.pointer == values.data_ptr() and torch_stream.waits
+
+
+def test_work_on_another_gpu_makes_no_context_on_the_first(gpu, noiseless, crops):
+    gc.collect()  # of earlier tests' tables
+    gpu.emulated.drop_contexts()
+    noiseless.protect(crops[:1], device="cuda:1")
+    cuda._proven.clear()  # frees its memory
+    assert gpu.emulated.has_context(1) and not gpu.emulated.has_context(0)
+    assert gpu.emulated.current_device() == -1
+    gpu.emulated.set_device(0)
+    noiseless.protect(crops[:1], device="cuda:1")
+    assert gpu.emulated.current_device() == 0
+
+
+def test_host_calls_reuse_their_memory_and_leave_no_pixel_in_it(gpu, noiseless, crops):
+    row = crops[0, 50].tobytes()
+    noiseless.protect(crops[:2], device="cuda")
+    assert row not in gpu.emulated.memory()
+    before = gpu.emulated.allocations()
+    gpu.emulated.fail_launches(True)
+    with pytest.raises(DeviceError, match="launching"):
+        noiseless.protect(crops[:2], device="cuda")
+    assert row not in gpu.emulated.memory() and gpu.emulated.allocations() == before
+
+
+def test_an_encoder_refuses_values_on_another_gpu(gpu, release, monkeypatch):
+    monkeypatch.setattr(encoder, "open_session", lambda *_: None)
+    values = np.zeros((1, *release.profile.shape), np.int8).view(OnSecondGpu)
+    on_first = Encoder(release, device="cuda")
+    with pytest.raises(InputError, match="on cuda:1, and the encoder is on cuda:0"):
+        on_first.encode_values(values)
+    with pytest.raises(InputError, match="on cuda:1"):
+        on_first.encode(Packet(values[0], release.profile.fingerprint))
+
+
+@pytest.fixture
+def gpu_runtime(monkeypatch):
+    """onnxruntime-gpu, whose provider starts only once its libraries are found and loaded."""
+    real = runtime.onnxruntime()
+
+    class Runtime:
+        SessionOptions = real.SessionOptions
+        installed, loaded = True, False
+
+        def get_available_providers(self):
+            return ["CUDAExecutionProvider", "CPUExecutionProvider"]
+
+        def preload_dlls(self):
+            self.loaded = self.installed
+            if not self.installed:
+                print("Failed to load libcublasLt.so.13: cannot open")
+
+        def InferenceSession(self, model, options, **_):
+            session = real.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            if self.loaded:
+                session.get_providers = self.get_available_providers
+            return session
+
+    stand_in = Runtime()
+    for module in (runtime, doctor):
+        monkeypatch.setattr(module, "onnxruntime", lambda: stand_in)
+    return stand_in
+
+
+def test_doctor_says_that_cuda_works_only_once_a_kernel_and_a_graph_ran(gpu, gpu_runtime, cli):
+    assert cli("doctor", "--json").json["cuda_problem"] is None
+    gpu.emulated.fail_launches(True)
+    result = cli("doctor", "--json")
+    assert result.code == 1 and "launching the kernel" in result.json["cuda_problem"]
+
+
+def test_doctor_names_a_library_that_the_listed_provider_lacks(gpu, gpu_runtime, cli):
+    gpu_runtime.installed = False
+    result = cli("doctor", "--json")
+    assert result.code == 1 and "libcublasLt.so.13" in result.json["cuda_problem"]
+    assert result.json["providers"] == ["CPUExecutionProvider"] and not result.json["cuda_kernel_problem"]
 
 
 def test_host_crops_go_to_the_gpu_and_come_back(gpu, noiseless, crops):

@@ -1,6 +1,7 @@
 """The real CUDA sources: compiled by nvcc, and run on the host through emulation/cuda_runtime.h."""
 
 import re
+import runpy
 import shutil
 
 import numpy as np
@@ -71,18 +72,28 @@ def test_planted_indexing_errors_are_caught(native, emulate, crops):
     )
 
 
-def test_nvcc_compiles_them_for_every_architecture_without_spills(native, tmp_path):
+@pytest.fixture
+def setup_py(native, monkeypatch):
+    """The names in setup.py, which builds nothing here."""
     native.need("nvcc")
-    setup = (native.root / "setup.py").read_text()
-    flags, wanted = (
-        re.search(f'{name} = "(.*)"', setup)[1].split() for name in ("CUDA_FLAGS", "CUDA_ARCHITECTURES")
+    monkeypatch.delenv("PYPRIVFACE_CUDA_ARCHITECTURES", raising=False)
+    monkeypatch.setattr("setuptools.setup", lambda **_: None)
+    return runpy.run_path(str(native.root / "setup.py"))
+
+
+def test_every_gpu_that_nvcc_knows_gets_code_or_ptx(native, setup_py):
+    known = {int(n) for n in re.findall(rb"sm_(\d+)", native.run("nvcc", "--list-gpu-code").stdout)}
+    flags = setup_py["cuda_architectures"]("nvcc")
+    machine_code, ptx = (
+        {int(n) for n in re.findall(f"code={kind}_(\\d+)", flags)} for kind in ("sm", "compute")
     )
-    known = native.run("nvcc", "--list-gpu-code").stdout.decode().split()
-    codes = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in wanted if f"sm_{a}" in known]
+    assert min(ptx) == min(known) and known & {87, 90, 110} <= machine_code
+
+
+def test_nvcc_compiles_them_for_every_architecture_without_spills(native, setup_py, tmp_path):
+    flags = f"{setup_py['CUDA_FLAGS']} {setup_py['cuda_architectures']('nvcc')}"
     source = native.root / "csrc/cuda/protect.cu"
     strict = "-Werror=all-warnings", "-Xptxas=-v", f"-I{native.root / 'csrc'}"
-    report = native.run(
-        "nvcc", *flags, *codes, *strict, "-c", source, "-o", tmp_path / "protect.o"
-    ).stderr.decode()
-    usage = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", report)
-    assert usage == [("0", "0", "0")] * 2 * len(codes)
+    report = native.run("nvcc", *flags.split(), *strict, "-c", source, "-o", tmp_path / "protect.o").stderr
+    usage = re.findall(rb"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", report)
+    assert len(usage) >= 2 * flags.count("code=sm_") and set(usage) == {(b"0", b"0", b"0")}

@@ -2,11 +2,14 @@
 // another, shared memory is a static array and device memory is the heap, so sanitizers watch all of them.
 #pragma once
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -26,7 +29,7 @@ struct alignas(8) uint2 {
   uint32_t x, y;
 };
 
-enum cudaError_t { cudaSuccess, cudaErrorInsufficientDriver, cudaErrorInvalidDevice };
+enum cudaError_t { cudaSuccess, cudaErrorInsufficientDriver, cudaErrorInvalidDevice, cudaErrorLaunchFailure };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 using cudaStream_t = struct Stream*;
@@ -39,7 +42,33 @@ namespace emulation {
 constexpr uintptr_t kCapturingStream = 0xca9;
 inline pthread_barrier_t barrier;
 inline cudaStream_t last_stream;
+inline bool launches_fail = false;
+
+// As in CUDA 12, choosing a GPU or working on one makes a context there.
+constexpr int kDevices = 2;
+inline thread_local int* context = nullptr;
+inline int devices[kDevices] = {0, 1};
+inline std::set<int> with_context;
+
+inline void bind(int device) { with_context.insert(*(context = devices + device)); }
+inline void use_context() { bind(context ? *context : 0); }
+inline int get_context(void** found) { return *found = context, 0; }
+inline int set_context(void* given) { return context = static_cast<int*>(given), 0; }
+inline void* driver_function(const char* name) {
+  if (strcmp(name, "cuCtxGetCurrent") == 0) return reinterpret_cast<void*>(get_context);
+  return strcmp(name, "cuCtxSetCurrent") == 0 ? reinterpret_cast<void*>(set_context) : nullptr;
+}
+
+inline std::map<void*, size_t> allocated;
+inline size_t allocations = 0;
 }  // namespace emulation
+
+#define dlopen(name, flags) (&emulation::devices)
+#define dlsym(library, name) emulation::driver_function(name)
+
+namespace privface::cuda {
+struct Job;
+}
 
 inline thread_local dim3 threadIdx, blockIdx;
 
@@ -52,9 +81,11 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
   return result;
 }
 
-template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* launch, void (*kernel)(Parameters...),
-                               Arguments... arguments) {
+template <class Job = privface::cuda::Job>  // every kernel's one parameter
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* function, void** arguments) {
+  if (emulation::launches_fail) return cudaErrorLaunchFailure;
+  const auto kernel = reinterpret_cast<void (*)(Job)>(const_cast<void*>(function));
+  emulation::use_context();
   emulation::last_stream = launch->stream;
   pthread_barrier_init(&emulation::barrier, nullptr, launch->blockDim.x);
   std::vector<std::thread> threads;
@@ -62,7 +93,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* launch, void (*kernel)(
     threads.emplace_back([&, thread] {
       threadIdx.x = thread;
       for (blockIdx.x = 0; blockIdx.x < launch->gridDim.x; ++blockIdx.x) {
-        kernel(arguments...);
+        kernel(*static_cast<Job*>(arguments[0]));
         __syncthreads();
       }
     });
@@ -73,13 +104,35 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* launch, void (*kernel)(
 }
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
-inline const char* cudaGetErrorString(cudaError_t) { return "invalid device ordinal"; }
-inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
-inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-inline cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
-inline cudaError_t cudaMalloc(void** memory, size_t size) { return *memory = malloc(size), cudaSuccess; }
-inline cudaError_t cudaFree(void* memory) { return free(memory), cudaSuccess; }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+inline const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
+inline cudaError_t cudaGetDeviceCount(int* count) { return *count = emulation::kDevices, cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return emulation::use_context(), cudaSuccess; }
+
+inline cudaError_t cudaGetDevice(int* device) {
+  return *device = emulation::context ? *emulation::context : 0, cudaSuccess;
+}
+
+inline cudaError_t cudaSetDevice(int device) {
+  return device < emulation::kDevices ? (emulation::bind(device), cudaSuccess) : cudaErrorInvalidDevice;
+}
+
+inline cudaError_t cudaMalloc(void** memory, size_t size) {
+  emulation::use_context();
+  emulation::allocated[*memory = malloc(size)] = size;
+  return ++emulation::allocations, cudaSuccess;
+}
+
+inline cudaError_t cudaFree(void* memory) {
+  emulation::use_context();
+  emulation::allocated.erase(memory);
+  return free(memory), cudaSuccess;
+}
+
+inline cudaError_t cudaMallocHost(void** memory, size_t size) { return cudaMalloc(memory, size); }
+inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
+inline cudaError_t cudaMemset(void* to, int value, size_t size) {
+  return memset(to, value, size), cudaSuccess;
+}
 
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind) {
   return memcpy(to, from, size), cudaSuccess;
