@@ -11,6 +11,7 @@ const STYLE = `
   .box.good { border: 3px solid #4ade80; }
   progress { width: 100%; }
   p { margin: 0.75rem 0; min-height: 1.5em; overflow-wrap: anywhere; }
+  p:has(~ .stage:not([hidden])) { min-height: 3lh; } /* or the picture jumps with the advice */
   .buttons { display: flex; flex-wrap: wrap; gap: 0.5rem; }
   button { font: inherit; min-height: 2.75rem; padding: 0 1rem; cursor: pointer; }
 `;
@@ -75,7 +76,10 @@ export class View {
   }
 
   showGuidance({ face, width, height, problem, advice }: Guidance): void {
-    this.#stage.hidden = false;
+    if (this.#stage.hidden) {
+      this.#stage.hidden = false;
+      this.#stage.scrollIntoView({ block: "nearest" });
+    }
     this.#box.hidden = !face;
     if (face) {
       const percent = (share: number) => `${String(100 * share)}%`;
