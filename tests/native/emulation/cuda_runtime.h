@@ -49,6 +49,7 @@ constexpr int kDevices = 2;
 inline thread_local int* context = nullptr;
 inline int devices[kDevices] = {0, 1};
 inline std::set<int> with_context;
+inline void* driver = devices;  // any handle but null
 
 inline void bind(int device) { with_context.insert(*(context = devices + device)); }
 inline void use_context() { bind(context ? *context : 0); }
@@ -63,7 +64,7 @@ inline std::map<void*, size_t> allocated;
 inline size_t allocations = 0;
 }  // namespace emulation
 
-#define dlopen(name, flags) (&emulation::devices)
+#define dlopen(name, flags) emulation::driver
 #define dlsym(library, name) emulation::driver_function(name)
 
 namespace privface::cuda {
