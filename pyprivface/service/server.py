@@ -68,7 +68,7 @@ def serve(
                 server_header=False,
                 timeout_keep_alive=75,  # longer than proxies keep an idle connection
                 timeout_graceful_shutdown=40,
-                timeout_worker_healthcheck=60,
+                timeout_worker_healthcheck=20,  # also how long one that dies during a check stays away
                 ssl_certfile=tls_certificate,
                 ssl_keyfile=tls_key,
             )
