@@ -1,6 +1,7 @@
 """The table and plots of docs/profiles.md: python export/ablations.py DATA WORK
 
-Each compact row is a short run of ablation.toml with one change. Rows already in WORK are kept.
+Each compact row is a short run of ablation.toml with one change, and each dctdp row one of dctdp.toml.
+Rows already in WORK are kept.
 """
 
 import json
@@ -20,6 +21,15 @@ RUNS = {
     "learned, range penalty": ["budget.range_penalty=1e-4"],
     "learned, entropy penalty": ["budget.entropy_penalty=0.1"],
     "learned, min-max ranges": ["budget.range=minmax"],
+}
+REGULARISERS = ["budget.range_penalty=1e-4", "budget.entropy_penalty=0.1"]
+DCTDP_RUNS = {
+    f"dctdp: mean epsilon {mean}{', regularised' * bool(penalties)}": [
+        f"budget.epsilon_mean={mean}",
+        *penalties,
+    ]
+    for mean in (0.5, 4)
+    for penalties in ([], REGULARISERS)
 }
 
 
@@ -56,9 +66,12 @@ if __name__ == "__main__":
         )
         runs[label] = Profile.load(train(recipe, work / label, report=print).profile)
         rows.append((label, runs[label], measured(label, runs[label])))
-    for mean in (0.5, 4):  # as the paper starts: min-max ranges and equal shares; export adds a linear stem
-        profile = Profile.calibrate(benchmark.known[::8], layout="dctdp", epsilon_mean=mean)
-        rows.append((label := f"dctdp: mean epsilon {mean}", profile, measured(label, profile)))
+    for label, changes in DCTDP_RUNS.items():
+        recipe = Recipe.load(
+            HERE / "dctdp.toml", root=data, changes=[f"data.cache={work / 'crops'}", *changes]
+        )
+        profile = Profile.load(train(recipe, work / label, report=print).profile)
+        rows.append((label, profile, measured(label, profile)))
     shipped = {name: Profile.load(name) for name in ("strict", "balanced", "accurate")}
     rows += [(f"shipped: {name}", profile, profile.card["figures"]) for name, profile in shipped.items()]
 

@@ -27,28 +27,35 @@ class Benchmark:
         self.backbone = load_backbone(samples.backbone())
         self.pairs = Pairs.read(self.data / "pairs.txt", self.data / "lfw-test")
 
-    def _crops(self, *folders: str) -> np.ndarray:
+    def _faces(self, *folders: str) -> Faces:
         paths = [self.data / folder for folder in folders]
-        faces = Faces.load(paths, Data(train=paths, detector="sample"), self.cache)
-        if faces.skipped:
-            raise SystemExit(f"These figures need every photo. Skipped: {faces.skipped}")
-        return faces[np.arange(len(faces))][0].numpy()
+        return Faces.load(paths, Data(train=paths, detector="sample"), self.cache)
+
+    @cached_property
+    def _test_faces(self) -> Faces:
+        return self._faces("lfw-test")
 
     @cached_property
     def test(self) -> np.ndarray:
-        """In the order of `pairs.paths`. The folder holds just those photos, and is read sorted."""
-        rows = {path: row for row, path in enumerate(sorted(self.pairs.paths))}
-        crops = self._crops("lfw-test")
-        assert len(crops) == len(rows)
-        return crops[[rows[path] for path in self.pairs.paths]]
+        return self._test_faces[np.arange(len(self._test_faces))][0].numpy()
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Of `test`, for each of `pairs.paths`; -1 for a refused photo. The folder is read sorted."""
+        refused = {Path(path) for path, _ in self._test_faces.skipped}
+        rows = {path: row for row, path in enumerate(sorted(set(self.pairs.paths) - refused))}
+        assert len(rows) == len(self.test)
+        return np.array([rows.get(path, -1) for path in self.pairs.paths])
 
     @cached_property
     def known(self) -> np.ndarray:
-        return self._crops("cfp-train", "lfw-train")
+        faces = self._faces("cfp-train", "lfw-train")
+        return faces[np.arange(len(faces))][0].numpy()
 
     def _accuracy(self, model, prepare) -> float:
         session = open_session(model)
         vectors = map_batches(lambda batch: run(session, prepare(batch)), self.test, 4, "Encoding")
+        vectors = np.where(self.rows[:, None] < 0, np.nan, vectors[self.rows])
         scores = pair_scores(vectors, self.pairs.first, self.pairs.second)
         return round(100 * pair_accuracy(scores, self.pairs.same, self.pairs.folds), 2)
 

@@ -23,6 +23,6 @@ if __name__ == "__main__":
             Path(__file__).with_name(f"{name}.toml"), root=data, changes=[f"data.cache={work / 'crops'}"]
         )
         profile = Profile.load(train(recipe, work / name, report=print).profile)
-        figures = benchmark.figures(profile, draws=3)
+        figures = benchmark.figures(profile, draws=1)
         replace(profile, card=profile.card | {"figures": figures}).save(SHIPPED / f"{name}.profile")
         print(name, profile, figures)
