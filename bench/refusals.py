@@ -42,6 +42,4 @@ if __name__ == "__main__":
     print(f"{len(results):,} photos:", dict(Counter(problem for _, problem in results if problem)))
     for group in np.array_split(np.array(results, object), GROUPS):
         refused = sum(map(bool, group[:, 1]))
-        print(
-            f"lightness {group[0, 0]:.0f} to {group[-1, 0]:.0f}: {refused} refused, {refused / len(group):.2%}"
-        )
+        print(f"lightness {group[0, 0]:.0f} to {group[-1, 0]:.0f}: {refused} of {len(group):,} refused")
