@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyprivface.sealing.packet import Packet
     from pyprivface.sealing.personal import PersonalKey
     from pyprivface.sealing.signature import Signature
+    from pyprivface.visit import Visit
 
 __all__ = [
     "Capture",
@@ -29,6 +30,7 @@ __all__ = [
     "PublicKey",
     "Release",
     "Signature",
+    "Visit",
 ]
 
 _HOMES = {

@@ -13,6 +13,8 @@ from pyprivface.thresholds import Thresholds
 
 DIMENSION = 128  # of the release without models
 
+pytest_plugins = ["native_programs"]  # in tests/native; the browser's tests use them too
+
 # For the workers of `pytest -n`, which fill the cores by themselves.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

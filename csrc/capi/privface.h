@@ -16,19 +16,24 @@ extern "C" {
 typedef enum privface_status {
   PRIVFACE_OK = 0,
   PRIVFACE_BAD_ARGUMENT = 1,
-  PRIVFACE_BAD_FORMAT = 2, /* of a profile or a key */
+  PRIVFACE_BAD_FORMAT = 2, /* of a profile, a release or a key */
   PRIVFACE_NO_ENTROPY = 3,
   PRIVFACE_FACE_TOO_SMALL = 4,
-  PRIVFACE_NO_MEMORY = 5
+  PRIVFACE_NO_MEMORY = 5,
+  PRIVFACE_POOR_PHOTO = 6 /* there is no face to match; the person can try again */
 } privface_status;
 
 enum privface_pixel_format {
   PRIVFACE_RGB = 0,
   PRIVFACE_BGR = 1,
   PRIVFACE_RGBA = 2,
-  PRIVFACE_NV21 = 3 /* `height` rows of luma, then rows of V, U pairs at the same stride; full range */
+  PRIVFACE_NV21 = 3, /* `height` rows of luma, then rows of V, U pairs at the same stride */
+  PRIVFACE_BGRA = 4,
+  PRIVFACE_NV12 = 5, /* as NV21, with U, V pairs */
+  PRIVFACE_I420 = 6  /* luma, then U and then V at half its stride */
 };
 
+/* Pixels in one buffer. YUV is full range and BT.601. */
 typedef struct privface_frame {
   const uint8_t* pixels;
   size_t size; /* bytes at `pixels` */
@@ -36,6 +41,27 @@ typedef struct privface_frame {
   int32_t stride; /* bytes from one row to the next */
   int32_t format; /* a privface_pixel_format */
 } privface_frame;
+
+enum privface_image_flags {
+  PRIVFACE_VIDEO_RANGE = 1, /* luma runs from 16 to 235, not from 0 to 255 */
+  PRIVFACE_BT709 = 2        /* not BT.601 */
+};
+
+typedef struct privface_plane {
+  const uint8_t* bytes;
+  size_t size;    /* at `bytes` */
+  int32_t stride; /* bytes from one row to the next */
+  int32_t step;   /* for I420's U and V: bytes from one sample to the next, 1 or 2; 0 means 1 */
+} privface_plane;
+
+/* Any camera's frame. NV21 and NV12 have two planes, and I420 three. Leave the others zero. The first plane
+ * may also hold them all, as a privface_frame does. */
+typedef struct privface_image {
+  int32_t width, height;
+  int32_t format; /* a privface_pixel_format */
+  int32_t flags;  /* privface_image_flags */
+  privface_plane planes[3];
+} privface_image;
 
 typedef struct privface_profile privface_profile;
 
@@ -64,6 +90,13 @@ PRIVFACE_API privface_status privface_protect(const privface_profile* profile, c
                                               const uint8_t public_key[PRIVFACE_PUBLIC_KEY_BYTES],
                                               const void* challenge, size_t challenge_size, uint8_t* sealed,
                                               size_t capacity);
+
+/* The same, for separate planes and any range. */
+PRIVFACE_API privface_status privface_protect_image(const privface_profile* profile,
+                                                    const privface_image* image, const float landmarks[10],
+                                                    const uint8_t public_key[PRIVFACE_PUBLIC_KEY_BYTES],
+                                                    const void* challenge, size_t challenge_size,
+                                                    uint8_t* sealed, size_t capacity);
 
 #ifdef __cplusplus
 }

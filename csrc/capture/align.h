@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "capture/frame.h"
+#include "capture/resample.h"
 
 namespace privface {
 

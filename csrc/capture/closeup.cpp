@@ -61,18 +61,17 @@ Closeup::Closeup(const Detection& rough, bool thorough)
   start_.step = std::polar(std::max(std::abs(start_.step), rough.height / kBoxHeight), std::arg(start_.step));
 }
 
-Closeup Closeup::following(const Detection& last, bool mirrored) {
+Closeup Closeup::following(const Detection& last) {
   Closeup closeup(last, false);
   closeup.turning_ = false;
   closeup.following_ = true;
-  closeup.mirrored_ = mirrored;
   closeup.face_ = last;
   return closeup;
 }
 
 // The second steady look is at the mirror image, whose errors are partly others.
 View Closeup::view() const {
-  View view{{}, kWindow, kWindow, View::kOnFace, following_ ? mirrored_ : steady_};
+  View view{{}, kWindow, kWindow, View::kOnFace, steady_};
   view.placement = Placement::pinning(view.middle(), crop_.at(kBoxCentre), crop_.step * kWindowStep);
   return view;
 }
@@ -128,8 +127,14 @@ void Closeup::follow(const std::optional<Detection>& seen) {
   if (!seen || seen->score < kMinScore) return settle(seen);
   const Reading reading(*seen, crop_);
   if (!(reading.movement < kFollowedMovement)) return settle(seen);
-  // Frames are seen mirrored and not in turn, so a face that keeps still gets the mean of both.
-  face_ = reading.movement < kStillMovement ? mean_of(*face_, reading.face) : reading.face;
+  // The next window follows this answer, and would swing about with it. So size and tilt, which change
+  // slowly, are averaged with the last frame's. The place is too, for a face that keeps still.
+  if (reading.movement > kStillMovement) {
+    const Point moved = centroid(reading.face.landmarks) - centroid(face_->landmarks);
+    face_->centre += moved;
+    for (Point& point : face_->landmarks) point += moved;
+  }
+  face_ = mean_of(*face_, reading.face);
   done_ = true;
 }
 

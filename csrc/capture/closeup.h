@@ -22,7 +22,7 @@ class Closeup {
   Closeup(const Detection& rough, bool thorough);
 
   // For a face of a video's last frame. One look is enough, unless the face has moved far.
-  static Closeup following(const Detection& last, bool mirrored);
+  static Closeup following(const Detection& last);
 
   bool done() const { return done_; }
   View view() const;
@@ -45,7 +45,7 @@ class Closeup {
   Placement best_crop_{};
   double best_merit_ = 0;
   bool steady_ = false;  // `face_` is a look that agreed with its window
-  bool following_ = false, mirrored_ = false;
+  bool following_ = false;
   std::optional<Detection> face_;
 };
 

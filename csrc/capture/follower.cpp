@@ -2,39 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
-#include "capture/level.h"
 #include "core/error.h"
-#include "maths/dct.h"
 
 namespace privface {
 namespace {
 
 // The longest time between scans, and the most frames, for a video that is read faster than it plays.
-constexpr double kScanSeconds = 0.35;
-constexpr int kScanFrames = 10;
+constexpr double kScanSeconds = 0.42;
+constexpr int kScanFrames = 12;
 constexpr double kPauseSeconds = 1;  // in which one person can take another's place
 constexpr size_t kMaxFollowed = 8;
 constexpr double kDoubtfulScore = 0.85;  // what is followed may be the wrong way up, or no face any more
-constexpr double kSameLook = 0.9;        // a correlation
-
-// The inner face in coarse greys, with a mean of 0 and a length of 1.
-std::vector<float> look_of(const uint8_t* crop) {
-  constexpr int kCell = 4, kColumns = kInnerFace.width / kCell, kRows = kInnerFace.height / kCell;
-  std::vector<float> look(kColumns * kRows);
-  for (int y = 0; y < kRows * kCell; ++y) {
-    const uint8_t* row = crop + 3 * ((kInnerFace.y + y) * kSide + kInnerFace.x);
-    for (int x = 0; x < kColumns * kCell; ++x)
-      look[y / kCell * kColumns + x / kCell] += float(row[3 * x + 1]);
-  }
-  const float mean = std::accumulate(look.begin(), look.end(), 0.0f) / float(look.size());
-  for (float& cell : look) cell -= mean;
-  const float length = std::sqrt(std::inner_product(look.begin(), look.end(), look.begin(), 1.0f));
-  for (float& cell : look) cell /= length;
-  return look;
-}
 
 // To a quarter turn. A head can lean further than 45 degrees in front of an upright camera.
 int camera_turn(const Detection& face) {
@@ -52,7 +32,7 @@ void Follower::start(int width, int height, double seconds) {
       done() && width == width_ && height == height_ && interval >= 0 && interval < kPauseSeconds;
   if (!follows_on) {
     faces_.clear();
-    look_.clear();
+    look_.reset();
   }
   const bool next_is_late = seconds + interval - scanned_at_ > kScanSeconds;
   scan_due_ = !follows_on || next_is_late || ++unscanned_frames_ >= kScanFrames;
@@ -63,7 +43,7 @@ void Follower::start(int width, int height, double seconds) {
   width_ = width;
   height_ = height;
   now_ = seconds;
-  mirrored_ = !mirrored_;
+
   lost_ = false;
   waiting_ = std::exchange(faces_, {});
   search_.reset();
@@ -99,7 +79,7 @@ void Follower::see(const Outputs& outputs) {
 void Follower::follow_next() {
   closeup_.reset();
   if (waiting_.empty()) return look_around();
-  closeup_ = Closeup::following(waiting_.back(), mirrored_);
+  closeup_ = Closeup::following(waiting_.back());
   waiting_.pop_back();
 }
 
@@ -123,11 +103,11 @@ void Follower::take(const std::vector<Detection>& faces) {
 Guidance Follower::finish(const Frame& frame) {
   Guidance guidance = guide(frame, faces_);
   if (guidance.faces != 1) {
-    look_.clear();
+    look_.reset();
     return guidance;
   }
-  const std::vector<float> look = look_of(guidance.face->crop.data());
-  if (std::inner_product(look_.begin(), look_.end(), look.begin(), 0.0f) < kSameLook) ++track_;
+  const Look look(guidance.face->crop.data());
+  if (!look_ || !look_->resembles(look)) ++track_;
   look_ = look;
   guidance.track = track_;
   return guidance;

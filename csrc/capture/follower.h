@@ -9,6 +9,7 @@
 #pragma once
 
 #include "capture/guidance.h"
+#include "capture/look.h"
 #include "capture/search.h"
 
 namespace privface {
@@ -40,14 +41,14 @@ class Follower {
   int turn_ = 0;                     // degrees: how the camera was held when a face was last seen
   double now_ = 0, scanned_at_ = 0;  // seconds
   int unscanned_frames_ = 0;
-  bool scan_due_ = true, mirrored_ = false;
+  bool scan_due_ = true;
   std::vector<Detection> waiting_;  // the last frame's faces that are not yet followed into this one
   std::vector<Detection> faces_;
   bool lost_ = false;  // a face, in this frame
   std::optional<Closeup> closeup_;
   std::optional<Search> search_;
   uint32_t track_ = 0;
-  std::vector<float> look_;  // of the track's last crop; empty once the track has ended
+  std::optional<Look> look_;  // of the track's last crop, until the track ends
 };
 
 }  // namespace privface

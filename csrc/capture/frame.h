@@ -1,54 +1,49 @@
-// Camera frames, and turned or scaled pictures cut from them.
+// Camera frames, read where they lie.
 #pragma once
 
-#include <complex>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 namespace privface {
 
-enum class PixelFormat { kRgb, kBgr, kRgba, kNv21 };
+// The numbers are those of the C library.
+enum class PixelFormat { kRgb, kBgr, kRgba, kNv21, kBgra, kNv12, kI420 };
+
+constexpr bool is_yuv(PixelFormat format) {
+  return format == PixelFormat::kNv21 || format == PixelFormat::kNv12 || format == PixelFormat::kI420;
+}
+
+// In the first plane.
+constexpr int pixel_bytes(PixelFormat format) {
+  return is_yuv(format) ? 1 : format == PixelFormat::kRgb || format == PixelFormat::kBgr ? 3 : 4;
+}
+
+struct Plane {
+  const uint8_t* bytes = nullptr;
+  size_t size = 0;
+  ptrdiff_t stride = 0;  // bytes from one row to the next
+  int step = 0;          // of I420's U and V: bytes from one sample to the next, 1 or 2; 0 means 1
+
+  const uint8_t* row(int y) const { return bytes + y * stride; }
+};
 
 struct Frame {
-  const uint8_t* pixels;
+  const uint8_t* pixels;  // of YUV, the luma
   int width, height;
   ptrdiff_t stride;  // bytes from one row to the next
   PixelFormat format;
+  // For YUV alone.
+  Plane u = {}, v = {};  // with a sample for each two by two pixels
+  bool video_range = false, bt709 = false;
 };
 
 constexpr int kMaxFrameSide = 1 << 20;
 void check_frame_size(int width, int height);
 
-// x + iy in pixels, with y downwards and pixel centres at integers. A product turns and scales.
-using Point = std::complex<double>;
-
-constexpr double kDegree = 3.14159265358979323846 / 180;
-
-// Where a picture lies in a larger one.
-struct Placement {
-  Point origin;  // of its first pixel
-  Point step;    // from one of its pixels to the next on the right
-
-  Point at(Point pixel) const { return origin + step * pixel; }
-  Point pixel_of(Point point) const { return (point - origin) / step; }
-
-  // The placement that puts `pixel` on `point`.
-  static Placement pinning(Point pixel, Point point, Point step) { return {point - step * pixel, step}; }
-
-  // The same picture in a copy of the larger one that is `reduction` times smaller.
-  Placement reduced(double reduction) const {
-    const Point half(0.5, 0.5);
-    return {(origin + half) / reduction - half, step / reduction};
-  }
-};
-
-constexpr int kMaxSamples = 4;
-
-// Writes width x height RGB pixels, each the mean of samples x samples bilinear ones, so that a reduction
-// does not alias. Pixels outside the frame repeat its edge.
-void resample(const Frame& frame, const Placement& placement, int samples, int width, int height,
-              uint8_t* rgb);
-
-inline int luma(const uint8_t* rgb) { return (77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2] + 128) >> 8; }
+// The frame in these planes, which are checked against their sizes. NV21 and NV12 have two, and I420 three.
+// If only the first is given, the chroma follows the luma in it: at the same stride, or for I420 at half.
+Frame checked_frame(int format, int width, int height, std::array<Plane, 3> planes, bool video_range,
+                    bool bt709);
 
 }  // namespace privface

@@ -15,13 +15,18 @@ std::vector<Detection> without_specks(const std::vector<Detection>& faces) {
   return kept;
 }
 
+Sighting sight(const Frame& frame, int reduction, const Detection& face, int width, int height) {
+  Sighting seen{face, face.box_within(width, height), {}, std::vector<uint8_t>(kCropBytes)};
+  seen.assessment = capture_crop(frame, reduction, face, seen.crop.data());
+  return seen;
+}
+
 Guidance guide(const Frame& frame, const std::vector<Detection>& found) {
   const std::vector<Detection> faces = without_specks(found);
   if (faces.empty()) return {};
   const Detection& widest =
       *std::max_element(faces.begin(), faces.end(), [](auto& a, auto& b) { return a.width < b.width; });
-  Sighting seen{widest, widest.box_within(frame.width, frame.height), {}, std::vector<uint8_t>(kCropBytes)};
-  seen.assessment = capture_crop(frame, 1, widest, seen.crop.data());
+  Sighting seen = sight(frame, 1, widest, frame.width, frame.height);
   const Problem problem = faces.size() > 1 ? Problem::kSeveralFaces : seen.assessment.problem;
   return {problem, faces.size(), std::move(seen)};
 }

@@ -13,10 +13,13 @@ std::vector<Detection> without_specks(const std::vector<Detection>& faces);
 
 struct Sighting {
   Detection detection;
-  Box box;  // within the frame
+  Box box;  // within the photo
   Assessment assessment;
   std::vector<uint8_t> crop;  // aligned and levelled
 };
+
+// `frame` is the photo, of `width` by `height`, made smaller by `reduction`.
+Sighting sight(const Frame& frame, int reduction, const Detection& face, int width, int height);
 
 struct Guidance {
   Problem problem = Problem::kNoFace;  // with kNone, the face's crop may be protected

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "capture/level.h"
+#include "capture/pixels.h"
 #include "maths/dct.h"
 
 namespace privface {
@@ -36,12 +37,15 @@ constexpr Region kUpperFace{36, 30, 40, 32}, kLowerFace{40, 78, 32, 24};
 template <int Scale>
 struct Greys {
   static constexpr int kWidth = kSide / Scale;
-  float values[kWidth * kWidth] = {};
+  float values[kWidth * kWidth];
 
-  explicit Greys(const uint8_t* crop) {
-    for (int y = 0; y < kSide; ++y) {
-      for (int x = 0; x < kSide; ++x) {
-        values[y / Scale * kWidth + x / Scale] += float(luma(crop + 3 * (y * kSide + x))) / (Scale * Scale);
+  explicit Greys(const uint8_t* lumas) {
+    for (int y = 0; y < kWidth; ++y) {
+      for (int x = 0; x < kWidth; ++x) {
+        int sum = 0;
+        for (int i = 0; i < Scale * Scale; ++i)
+          sum += lumas[(y * Scale + i / Scale) * kSide + x * Scale + i % Scale];
+        values[y * kWidth + x] = float(sum) / (Scale * Scale);
       }
     }
   }
@@ -94,8 +98,10 @@ struct Measures {
   double cooling;                          // how much less warm in colour the lower face is than the upper
 
   explicit Measures(const uint8_t* crop) {
-    const Greys<1> fine(crop);
-    const Greys<2> half(crop);
+    uint8_t lumas[kPixels];
+    pixel_loops().greys(crop, kPixels, lumas);
+    const Greys<1> fine(lumas);
+    const Greys<2> half(lumas);
     const auto square = [](float value) { return value * value; };
     brightness = fine.mean(kInnerFace, [](const float* at) { return *at; });
     relief = std::sqrt(1e-6 + fine.mean(kInnerFace, [&](const float* at) {

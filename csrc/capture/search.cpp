@@ -60,8 +60,8 @@ Search Search::glance(int width, int height, Choice choice, int turn, const std:
   Search search(width, height, choice);
   search.glance_ = true;
   search.faces_ = known;
-  search.tried_.clear();
   search.start_scan(turn, View::kStretched);
+  if (!known.empty()) search.views_.resize(1);  // no thumbnail: a face that fills the frame would hide these
   return search;
 }
 

@@ -15,7 +15,8 @@
 
 namespace privface {
 
-// Which faces are wanted. Whoever wants the only face asks for all, and counts them.
+// Which faces are wanted. Whoever wants the only face asks for all, and counts them. The numbers are
+// those of the C library.
 enum class Choice { kAll, kLargest, kCentral };
 
 // Adds the face, unless it is among them already. Then the one that scores better stays.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "capture/level.h"
+#include "core/error.h"
 
 namespace privface {
 namespace {
@@ -137,6 +138,12 @@ void render(const View& view, const Frame& frame, int reduction, float* input) {
 size_t output_size(const View& view, size_t output) {
   const int stride = kStrides[output % kStrideCount];
   return size_t(view.width / stride) * (view.height / stride) * kValues[output / kStrideCount];
+}
+
+void check_output_size(const View& view, size_t output, size_t size) {
+  if (size != output_size(view, output)) {
+    throw Error(Error::kModel, "This detector's outputs are not of YuNet's sizes. Use YuNet's ONNX file.");
+  }
 }
 
 std::vector<Detection> decode(const View& view, const Outputs& outputs, double min_score) {

@@ -50,8 +50,13 @@ constexpr std::array<const char*, 12> kOutputNames = {"cls_8",   "cls_16", "cls_
                                                       "bbox_32", "kps_8",  "kps_16", "kps_32"};
 using Outputs = std::array<const float*, kOutputNames.size()>;
 
+// For whoever runs the network: up to so many values of input, a second thread gains nothing.
+constexpr size_t kSmallDetectorInput = 3 * 192 * 192;
+constexpr int kMaxDetectorThreads = 4;
+
 // How many values an output must have.
 size_t output_size(const View& view, size_t output);
+void check_output_size(const View& view, size_t output, size_t size);
 
 // One detection for each face that scores `min_score` or more, best first.
 std::vector<Detection> decode(const View& view, const Outputs& outputs, double min_score);

@@ -13,20 +13,22 @@ from pyprivface.errors import PhotoError
 
 
 def watch(release: Release, gallery: Gallery, source: str | int) -> None:
-    capture, encoder, video = Capture(release), Encoder(release), cv2.VideoCapture(source)
+    follower, encoder, video = Capture(release).follow("largest"), Encoder(release), cv2.VideoCapture(source)
     if not video.isOpened():
         sys.exit(f"OpenCV cannot open {source}.")
     for number in count():
         more, frame = video.read()
         if not more:
             return
+        # A file is read faster than it plays, so its frames bring their own time.
+        seconds = video.get(cv2.CAP_PROP_POS_MSEC) / 1000 if isinstance(source, str) else None
+        guidance = follower.see(frame, seconds, bgr=True)
         try:
-            packet = capture.protect(frame, face="largest", bgr=True)
-        except PhotoError:
-            print(f"frame {number}: no face")
-            continue
-        match = gallery.identify(encoder.encode(packet))
-        print(f"frame {number}: {match.name if match else 'a stranger'}")
+            match = gallery.identify(encoder.encode(follower.protect(guidance)))
+        except PhotoError as error:
+            print(f"frame {number}: {error if guidance.face else 'no face'}")
+        else:
+            print(f"frame {number}: {match.name if match else 'a stranger'}")
 
 
 if __name__ == "__main__":

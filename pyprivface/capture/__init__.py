@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 
 from pyprivface.capture.detector import Choice, Detector, Sighting
 from pyprivface.capture.face import Face, FacePacket
+from pyprivface.capture.follower import Follower, Guidance
+from pyprivface.capture.frame import Frame
 from pyprivface.capture.photo import Photo
 
 if TYPE_CHECKING:
     from pyprivface.release import Release
 
-__all__ = ["Capture", "Choice", "Detector", "Face", "FacePacket", "Photo"]
+__all__ = ["Capture", "Choice", "Detector", "Face", "FacePacket", "Follower", "Frame", "Guidance", "Photo"]
 
 
 class Capture:
-    """A photo is a path, encoded bytes, an open file, a PIL image or an RGB uint8 array.
+    """A photo is a path, encoded bytes, an open file, a PIL image, an RGB uint8 array or a Frame.
 
     For OpenCV's arrays, pass bgr=True.
     """
@@ -41,6 +43,10 @@ class Capture:
     def crop(self, photo: Photo, face: Choice = "only", *, bgr: bool = False) -> NDArray[np.uint8]:
         """The aligned and levelled (112, 112, 3) crop. It is not protected."""
         return self.detector.crop(photo, face, bgr=bgr)
+
+    def follow(self, face: Choice = "only") -> Follower:
+        """For one video: it follows the face from frame to frame, at a fraction of a photo's cost."""
+        return Follower(self.detector, self.protect_sighting, face)
 
     def protect_sighting(self, seen: Sighting) -> FacePacket:
         return FacePacket(self.profile.protect(seen.crop[None])[0], self.profile.fingerprint, seen.face)

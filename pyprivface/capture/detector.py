@@ -1,7 +1,7 @@
 """Finding faces and cutting them out. csrc/capture decides; this decodes the photo and runs the network."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyprivface import _native
 from pyprivface.capture.face import Box, Face, Pose
 from pyprivface.capture.network import fastest_network
-from pyprivface.capture.photo import Photo, Pixels, open_photo
+from pyprivface.capture.photo import Photo, open_photo
 from pyprivface.errors import InputError, NoFaceError, PoorPhotoError, SeveralFacesError, SmallFaceError
 from pyprivface.files import StrPath
 
@@ -23,13 +23,19 @@ class Sighting(NamedTuple):
     face: Face
     crop: NDArray[np.uint8]  # (112, 112, 3), aligned and levelled
 
+    @classmethod
+    def of(cls, seen: "_native.Sighting") -> Self:
+        crop, box, points, pose, quality, problem, advice = seen
+        landmarks = tuple((point.real, point.imag) for point in points)
+        return cls(Face(Box(*box), landmarks, Pose(*pose), quality, problem or None, advice or None), crop)
+
 
 class Detector:
     """Safe to share between threads and processes."""
 
     def __init__(self, model: StrPath | bytes) -> None:
         self._model = model if isinstance(model, bytes) else Path(model).read_bytes()
-        self._network = fastest_network(self._model)
+        self.network = fastest_network(self._model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, (self._model,)
@@ -40,9 +46,7 @@ class Detector:
 
     def choose(self, photo: Photo, face: Choice = "only", *, bgr: bool = False) -> Sighting:
         """That face, if it is good enough to match."""
-        if face not in get_args(Choice):
-            raise InputError(f"face is {face!r:.60}. Choose 'only', 'largest' or 'central'.")
-        found = self._search(photo, "all" if face == "only" else face, bgr, specks=False)
+        found = self._search(photo, native_choice(face), bgr, specks=False)
         if len(found) > 1:
             raise SeveralFacesError(
                 f"The photo shows {len(found)} faces. Choose one with face='largest' or 'central' (--face).",
@@ -54,16 +58,23 @@ class Detector:
 
     def find_all(self, photo: Photo, *, bgr: bool = False) -> list[Sighting]:
         """Every face from left to right, those that are refused too."""
-        return self._search(photo, "all", bgr, specks=True)
+        return self._search(photo, _native.Choice.all, bgr, specks=True)
 
-    def _search(self, photo: Photo, choice: str, bgr: bool, *, specks: bool) -> list[Sighting]:
+    def _search(self, photo: Photo, choice: _native.Choice, bgr: bool, *, specks: bool) -> list[Sighting]:
         with open_photo(photo, bgr=bgr, side=PREVIEW_SIDE) as pixels:
-            search = _native.Search(pixels.width, pixels.height, getattr(_native.Choice, choice))
+            search = _native.Search(pixels.width, pixels.height, choice)
             while not search.done():
                 pixels.require(search.allowed_reduction())
-                search.see(self._network(search.render(pixels.array, pixels.bgr, pixels.reduction)))
+                search.see(self.network(search.render(pixels.frame, pixels.reduction)))
             found = search.faces() if specks else _native.without_specks(search.faces())
-            return [_sighting(detection, pixels) for detection in found]
+            photo_as_held = pixels.frame, pixels.reduction, pixels.width, pixels.height
+            return [Sighting.of(detection.sight(*photo_as_held)) for detection in found]
+
+
+def native_choice(face: Choice) -> _native.Choice:
+    if face not in get_args(Choice):
+        raise InputError(f"face is {face!r:.60}. Choose 'only', 'largest' or 'central'.")
+    return getattr(_native.Choice, "all" if face == "only" else face)
 
 
 def refusal(faces: list[Face]) -> PoorPhotoError:
@@ -72,10 +83,3 @@ def refusal(faces: list[Face]) -> PoorPhotoError:
         return NoFaceError(_native.NO_FACE_ADVICE)
     largest = max(faces, key=lambda face: face.box.width)
     return _ERRORS.get(largest.problem or "", PoorPhotoError)(largest.advice or "", faces)
-
-
-def _sighting(detection: _native.Detection, pixels: Pixels) -> Sighting:
-    crop, pose, quality, problem, advice = detection.capture(pixels.array, pixels.bgr, pixels.reduction)
-    box = Box(*detection.box(pixels.width, pixels.height))
-    landmarks = tuple((point.real, point.imag) for point in detection.landmarks)
-    return Sighting(Face(box, landmarks, Pose(*pose), quality, problem or None, advice or None), crop)

@@ -10,16 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyprivface._native import DETECTOR_OUTPUTS
+from pyprivface._native import DETECTOR_OUTPUTS, MAX_DETECTOR_THREADS, SMALL_DETECTOR_INPUT
 from pyprivface.errors import ModelError
 from pyprivface.kernels import thread_count
 from pyprivface.models.runtime import open_session
 from pyprivface.models.wire import without_shapes
 
 Floats = NDArray[np.float32]
-
-SMALL_INPUT = 3 * 192 * 192  # values; up to here a second thread gains nothing
-MAX_THREADS = 4
 
 
 def _not_yunet(error: Exception) -> ModelError:
@@ -32,7 +29,7 @@ class RuntimeNetwork:
         self._sessions: dict[tuple[int, int], Any] = {}
 
     def __call__(self, picture: Floats) -> Sequence[Floats]:
-        threads = 1 if picture.size <= SMALL_INPUT else min(thread_count(), MAX_THREADS)
+        threads = 1 if picture.size <= SMALL_DETECTOR_INPUT else min(thread_count(), MAX_DETECTOR_THREADS)
         key = os.getpid(), threads  # a session's threads do not survive a fork
         try:
             if key not in self._sessions:

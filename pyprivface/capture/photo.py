@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from pyprivface import _native
 from pyprivface.capture import depth
+from pyprivface.capture.frame import Frame
 from pyprivface.errors import UnreadablePhotoError
 
-Photo = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[np.uint8]
+Photo = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[np.uint8] | Frame
 
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP"]  # no other parser ever sees a file
 
@@ -47,21 +49,33 @@ _UPRIGHT = {
 class Pixels:
     """A photo's pixels, decoded no finer than has been asked for.
 
-    A JPEG decodes faster at a half, a quarter or an eighth of its size. `array` is `reduction` times smaller
-    than the upright photo, which is `width` by `height`, and is in BGR order if `bgr`.
+    A JPEG decodes faster at a half, a quarter or an eighth of its size. `frame` is `reduction` times smaller
+    than the upright photo, which is `width` by `height`.
     """
 
     def __init__(self, source: Any, name: str, bgr: bool, side: int) -> None:
         self._source, self._name = source, name
-        self.reduction, self.bgr = 1, False
-        if isinstance(source, np.ndarray):
-            self.array, self.bgr = _from_array(source), bgr
-            self.height, self.width = self.array.shape[:2]
+        self.reduction = 1
+        self._rgb: NDArray[np.uint8] | None = None
+        if isinstance(source, Frame):
+            _check_size(source.width, source.height)
+            self.frame, self.width, self.height = source.native(), source.width, source.height
+        elif isinstance(source, np.ndarray):
+            self._hold(_from_array(source), bgr)
         else:
             self._decode(side)
 
+    def rgb(self) -> NDArray[np.uint8]:
+        return self.frame.rgb() if self._rgb is None else self._rgb
+
+    def _hold(self, array: NDArray[np.uint8], bgr: bool) -> None:
+        self.height, self.width = array.shape[:2]
+        self._rgb = None if bgr else array
+        order = _native.PixelFormat.bgr if bgr else _native.PixelFormat.rgb
+        self.frame = _native.Frame(order, self.width, self.height, [array], [3 * self.width], 0, False, False)
+
     def require(self, reduction: float) -> None:
-        """Decode again if `array` is coarser than this."""
+        """Decode again if `frame` is coarser than this."""
         if self.reduction > max(reduction, 1):
             self._decode(int(max(self.width, self.height) / max(reduction, 1)))
 
@@ -77,10 +91,9 @@ class Pixels:
             image = depth.to_eight_bits(image, self._source)
             turn = _turn_upright(image)
             image = _opaque_rgb(image)
-            self.array = np.asarray(image if turn is None else image.transpose(turn))
-        self.height, self.width = self.array.shape[:2]
+            self._hold(np.asarray(image if turn is None else image.transpose(turn)), bgr=False)
         if self.reduction > 1:
-            sideways = self.array.shape[0] != image.height
+            sideways = self.height != image.height
             self.width, self.height = (height, width) if sideways else (width, height)
 
 
@@ -98,9 +111,9 @@ def open_photo(photo: Photo, *, bgr: bool = False, side: int = MAX_SIDE) -> Iter
         elif hasattr(photo, "read"):
             with _explained(name):
                 source = _seekable(photo)
-        elif not isinstance(photo, np.ndarray | Image.Image):
+        elif not isinstance(photo, np.ndarray | Image.Image | Frame):
             raise UnreadablePhotoError(
-                "A photo is a path, bytes, an open file, a PIL image or an RGB uint8 array, not "
+                "A photo is a path, bytes, an open file, a PIL image, a Frame or an RGB uint8 array, not "
                 f"{type(photo).__name__}."
             )
         yield Pixels(source, name, bgr, side)
@@ -109,7 +122,7 @@ def open_photo(photo: Photo, *, bgr: bool = False, side: int = MAX_SIDE) -> Iter
 def decode(photo: Photo, *, bgr: bool = False) -> NDArray[np.uint8]:
     """-> (height, width, 3) RGB."""
     with open_photo(photo, bgr=bgr) as pixels:
-        return np.ascontiguousarray(pixels.array[..., ::-1]) if pixels.bgr else pixels.array
+        return pixels.rgb()
 
 
 def _path_name(path: str | os.PathLike[str]) -> str:

@@ -6,6 +6,7 @@
 #include "capi/privface.h"
 #include "core/bytes.h"
 #include "core/envelope.h"
+#include "core/onnx.h"
 
 using namespace privface;
 
@@ -14,10 +15,10 @@ namespace {
 constexpr uint8_t kKey[32] = {9};
 constexpr float kLandmarks[10] = {38, 52, 74, 52, 56, 72, 42, 92, 71, 92};
 
-void protect(const privface_profile* profile, const privface_frame& frame, const float* landmarks) {
+void protect(const privface_profile* profile, const privface_image& image, const float* landmarks) {
   std::string sealed(privface_sealed_size(profile, 0), 0);
-  privface_protect(profile, &frame, landmarks, kKey, nullptr, 0, reinterpret_cast<uint8_t*>(sealed.data()),
-                   sealed.size());
+  privface_protect_image(profile, &image, landmarks, kKey, nullptr, 0,
+                         reinterpret_cast<uint8_t*>(sealed.data()), sealed.size());
 }
 
 // With its checksum put right, so that mutations reach the kernel.
@@ -38,9 +39,10 @@ void fuzz_profile(std::string_view bytes) {
     return all;
   }();
   privface_profile* profile = load(std::string(bytes));
-  protect(profile,
-          {reinterpret_cast<const uint8_t*>(image.data()), image.size(), 112, 112, 336, PRIVFACE_RGB},
-          kLandmarks);
+  protect(
+      profile,
+      {112, 112, PRIVFACE_RGB, 0, {{reinterpret_cast<const uint8_t*>(image.data()), image.size(), 336, 0}}},
+      kLandmarks);
   privface_profile_free(profile);
 }
 
@@ -50,14 +52,17 @@ void fuzz_frame(std::string_view bytes) {
       load({"PFPROFIL\1\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x40\0\0\0\0\0\0\0\0\0\0\0\x40\1", 45});
   if (!profile) abort();
   Reader in(bytes, "frame");
-  privface_frame frame{};
-  for (int32_t* field : {&frame.width, &frame.height, &frame.stride, &frame.format})
+  privface_image image{};
+  for (int32_t* field : {&image.width, &image.height, &image.format, &image.flags})
     *field = in.read<int32_t>();
   float landmarks[10];
   for (float& value : landmarks) value = in.read<float>();
-  frame.size = in.left();
-  frame.pixels = reinterpret_cast<const uint8_t*>(in.take(frame.size).data());
-  protect(profile, frame, landmarks);
+  std::vector<uint8_t> buffers[3];  // apart, so that the sanitizer guards the end of each
+  for (int i = 0; i < 3; ++i) {
+    buffers[i].resize(in.read<uint16_t>());
+    image.planes[i] = {buffers[i].data(), buffers[i].size(), in.read<int16_t>(), in.read<int16_t>()};
+  }
+  protect(profile, image, landmarks);
 }
 
 }  // namespace
@@ -67,11 +72,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data) + 1, size - 1);
   uint8_t key[PRIVFACE_PUBLIC_KEY_BYTES];
   try {
-    if (data[0] % 4 == 0) fuzz_profile(bytes);
-    if (data[0] % 4 == 1 && Envelope::unpack(bytes).pack() != bytes) abort();
-    if (data[0] % 4 == 1 && SignatureEnvelope::unpack(bytes).pack() != bytes) abort();
-    if (data[0] % 4 == 2) fuzz_frame(bytes);
-    if (data[0] % 4 == 3) privface_public_key_parse(std::string(bytes).c_str(), key);
+    if (data[0] % 5 == 0) fuzz_profile(bytes);
+    if (data[0] % 5 == 1 && Envelope::unpack(bytes).pack() != bytes) abort();
+    if (data[0] % 5 == 1 && SignatureEnvelope::unpack(bytes).pack() != bytes) abort();
+    if (data[0] % 5 == 2) fuzz_frame(bytes);
+    if (data[0] % 5 == 3) privface_public_key_parse(std::string(bytes).c_str(), key);
+    if (data[0] % 5 == 4) require_self_contained(bytes, "model");
+    if (data[0] % 5 == 4) without_shapes(bytes);
   } catch (const Error&) {
     // Refusing is right.
   }

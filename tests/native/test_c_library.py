@@ -1,7 +1,5 @@
 import ctypes
-import os
 import re
-import struct
 from dataclasses import replace
 
 import cv2
@@ -22,11 +20,9 @@ class Frame(ctypes.Structure):
 
 
 @pytest.fixture(scope="module")
-def installed(native, tmp_path_factory):
+def installed(native):
     native.need_sodium()
-    prefix = tmp_path_factory.mktemp("prefix")
-    native.run("cmake", "--install", native.cmake("CMAKE_INSTALL_LIBDIR=lib"), "--prefix", prefix)
-    return prefix
+    return native.install()
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +33,7 @@ def noiseless(crops):
 @pytest.fixture(scope="module")
 def protect(installed, noiseless):
     """-> the status, and the sealed bytes or the error's text."""
-    library, size = ctypes.CDLL(installed / "lib/libprivface.so"), ctypes.c_size_t
+    library, size = ctypes.CDLL(installed.library), ctypes.c_size_t
     library.privface_error.restype = ctypes.c_char_p
 
     def call(frame, landmarks=LANDMARKS, challenge=b"", room=0, profile=None, key=None):
@@ -77,22 +73,18 @@ def frame_of(rows, kind, width=112, height=112):
 
 
 def test_the_library_is_small_and_needs_only_libsodium(native, installed):
-    library = installed / "lib/libprivface.so"
+    library = installed.library
     needed = re.findall(r"NEEDED\s+(?:lib)?([a-z+]+)", native.run("objdump", "-p", library).stdout.decode())
     assert library.stat().st_size < 500_000 and set(needed) - {"c", "m", "ld", "pthread"} == {"sodium"}
-    assert [path.name for path in (installed / "include").iterdir()] == ["privface.h"]
+    assert [path.name for path in (installed.prefix / "include").iterdir()] == ["privface.h"]
 
 
 def test_python_identifies_the_packet_of_a_c_client(native, installed, release, all_faces, tmp_path):
-    flags = "CMAKE_C_FLAGS=-std=c99 -pedantic -Wall -Wextra -Werror"
-    client = (
-        native.cmake(f"CMAKE_PREFIX_PATH={installed}", flags, source=native.root / "export/examples/c")
-        / "client"
-    )
+    client = installed.programs / "client"
     capture, encoder, image = Capture(release), Encoder(release), decode(all_faces / "s5/1.png")
     image.tofile(tmp_path / "frame")
     KEY.public.save(tmp_path / "key.pub")
-    landmarks = capture.detector._choose(image, "only")[4:14]
+    landmarks = np.ravel(capture.faces(image)[0].landmarks)
     files = release.path / "capture.profile", tmp_path / "key.pub", tmp_path / "frame"
     sealed = [native.run(client, *files, *image.shape[1::-1], *landmarks).stdout for _ in range(3)]
     with Gallery(tmp_path / "people.db", release, KEY) as gallery:
@@ -105,10 +97,10 @@ def test_python_identifies_the_packet_of_a_c_client(native, installed, release, 
 
 
 @pytest.mark.parametrize(
-    ("kind", "convert"), list(enumerate([np.asarray, lambda x: x[..., ::-1], lambda x: x[..., [0, 1, 2, 0]]]))
+    ("kind", "order"), [(0, [0, 1, 2]), (1, [2, 1, 0]), (2, [0, 1, 2, 0]), (4, [2, 1, 0, 1])]
 )
-def test_rgb_bgr_and_rgba_frames_give_pythons_values(protect, noiseless, crops, kind, convert):
-    packet = Packet.unseal(protect(frame_of(convert(crops[0]), kind), challenge=b"once")[1], KEY, b"once")
+def test_rgb_bgr_rgba_and_bgra_frames_give_pythons_values(protect, noiseless, crops, kind, order):
+    packet = Packet.unseal(protect(frame_of(crops[0][..., order], kind), challenge=b"once")[1], KEY, b"once")
     assert packet.fingerprint == noiseless.fingerprint
     assert (
         np.count_nonzero(
@@ -122,11 +114,11 @@ def test_an_nv21_frame_gives_the_values_of_its_rgb(protect, noiseless, crops):
     ycrcb = cv2.cvtColor(crops[0] // 3 + 85, cv2.COLOR_RGB2YCrCb)
     ycrcb[..., 1:] = ycrcb[::2, ::2, 1:].repeat(2, 0).repeat(2, 1)
     sealed = protect(frame_of(np.vstack([ycrcb[..., 0], ycrcb[::2, ::2, 1:].reshape(56, 112)]), 3))[1]
-    expected = noiseless.protect(
-        _native.level(_native.align(cv2.cvtColor(ycrcb, cv2.COLOR_YCrCb2RGB), LANDMARKS)[None])
-    )
+    aligned = _native.align(cv2.cvtColor(ycrcb, cv2.COLOR_YCrCb2RGB), LANDMARKS)[None]
+    expected = noiseless.protect(_native.level(aligned))
+    gain = _native.level(aligned).std() / aligned.std()  # by which levelling enlarges each rounding error
     error = noiseless.dequantize(Packet.unseal(sealed, KEY).values) - noiseless.dequantize(expected)
-    assert np.quantile(abs(error), 0.999) < 2
+    assert np.quantile(abs(error), 0.999) < 2 * gain
 
 
 def test_bad_input_gives_a_status_and_a_cause(protect, noiseless, crops):
@@ -145,37 +137,3 @@ def test_bad_input_gives_a_status_and_a_cause(protect, noiseless, crops):
         (2, "secret", protect(frame, key="pyprivface-secret-key-v1:00")),
     ]:
         assert outcome[0] == status and cause in outcome[1]
-
-
-def test_the_parsers_survive_fuzzing(native, crops, tmp_path):
-    """PYPRIVFACE_FUZZ_SECONDS asks for a longer run."""
-    native.need("clang++")
-    native.need_sodium()
-    settings = (
-        "PRIVFACE_CHECKS=ON",
-        "PRIVFACE_FUZZ=ON",
-        "PRIVFACE_LIBRARY=OFF",
-        "CMAKE_CXX_COMPILER=clang++",
-        "CMAKE_BUILD_TYPE=Fuzz",
-    )
-    built = native.cmake(
-        *settings,
-        flags="-O1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all",
-        target="fuzz",
-    )
-    seeds = [
-        b"\0" + Profile.calibrate(crops, epsilon_mean=1, keep=5).to_bytes()[:-32],
-        b"\1" + _native.pack_envelope(0, bytes(16), b"challenge", b"values"),
-        b"\1" + _native.pack_signature(bytes(16), b"challenge", bytes(8), (3, 0.9), bytes(32), bytes(64)),
-        *(
-            b"\2" + struct.pack("<4i10f", 5, 5, 20, kind, *np.subtract(LANDMARKS, [53, 60] * 5)) + bytes(160)
-            for kind in range(4)
-        ),
-        b"\3" + str(KEY.public).encode(),
-    ]
-    for number, seed in enumerate(seeds):
-        (tmp_path / str(number)).write_bytes(seed)
-    seconds = os.environ.get("PYPRIVFACE_FUZZ_SECONDS")
-    limits = [f"-max_total_time={seconds}"] if seconds else ["-runs=4000", "-seed=1"]
-    log = native.run(built / "tests/native/fuzz", *limits, tmp_path, cwd=tmp_path).stderr.decode()
-    assert int(re.findall(r"cov: (\d+)", log)[-1]) > 300

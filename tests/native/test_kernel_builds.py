@@ -12,13 +12,9 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an
 
 @pytest.fixture(scope="session")
 def for_arm(native):
-    native.need("aarch64-linux-gnu-g++", "qemu-aarch64")
-    cross = (
-        "CMAKE_SYSTEM_NAME=Linux",
-        "CMAKE_SYSTEM_PROCESSOR=aarch64",
-        "CMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+    return (
+        native.cmake(*CHECKS, *native.for_arm(), "CMAKE_EXE_LINKER_FLAGS=-static") / "tests/native/run_kernel"
     )
-    return native.cmake(*CHECKS, *cross, "CMAKE_EXE_LINKER_FLAGS=-static") / "tests/native/run_kernel"
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "capi/sealing.h"
+
+struct privface_signature : privface::Signature {};
