@@ -65,9 +65,10 @@ class Packed {
     if (width == 0 || double(width) * height > kCopiesForASample * samples) return;
     copy_.resize(size_t(width) * height);
     for (int y = top; y < bottom; ++y) {
-      const auto chroma = [&](const Plane& plane) { return plane.row(y / 2) + left / 2 * plane.step; };
-      pixel_loops().pack_yuv(frame.pixels + y * frame.stride + left, chroma(frame.u), chroma(frame.v),
-                             frame.u.step, width / 2, &copy_[size_t(y - top) * width]);
+      const int chroma = left / 2 * frame.u.step;
+      pixel_loops().pack_yuv(frame.pixels + y * frame.stride + left, frame.u.row(y / 2) + chroma,
+                             frame.v.row(y / 2) + chroma, frame.u.step, width / 2,
+                             &copy_[size_t(y - top) * width]);
     }
     set(reinterpret_cast<const uint8_t*>(copy_.data()), 4 * width, 4, width, height);
     left_ = left;

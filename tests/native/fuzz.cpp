@@ -2,6 +2,7 @@
 #include <sodium.h>
 
 #include <cstdlib>
+#include <vector>
 
 #include "capi/privface.h"
 #include "core/bytes.h"

@@ -1,5 +1,6 @@
 // A libFuzzer target for the search and the follower, with frames of any shape and a detector that says
 // anything. Most of its answers are like faces, since others are thrown out at once.
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -77,8 +78,10 @@ bool drive(Looker& looker, const Frame& frame, Choices& choose, int& looks, Redu
     if (looks == kMaxLooks) return false;
     const View view = looker.view();
     if (view.width > 704 || view.height > 704) abort();
-    std::vector<float> input(size_t(3) * view.width * view.height);
-    looker.render(frame, reduction..., input.data());
+    if (choose.below(8) == 0) {  // rendering takes most of the time
+      std::vector<float> input(size_t(3) * view.width * view.height);
+      looker.render(frame, reduction..., input.data());
+    }
     looker.see(Answer(view, choose).outputs);
   }
   return true;

@@ -44,9 +44,7 @@ def c_libraries(processor):
     """The folder with ONNX Runtime's C library for this machine ("host") or for "aarch64"."""
     folder = Path(os.environ.get("PYPRIVFACE_TEST_C_LIBRARIES", ""), processor).resolve()
     if not (folder / "lib/libonnxruntime.so").exists():
-        missing(
-            "needs ONNX Runtime's C library: run `.ci/c-libraries $PYPRIVFACE_TEST_C_LIBRARIES`"
-        )
+        missing("needs ONNX Runtime's C library: run `.ci/c-libraries $PYPRIVFACE_TEST_C_LIBRARIES`")
     need_header("nlohmann/json.hpp", "nlohmann-json3-dev")
     return folder
 

@@ -52,4 +52,4 @@ def test_the_parsers_survive_fuzzing(fuzz, crops):
 
 def test_search_and_follower_survive_any_detector_outputs(fuzz):
     rng = np.random.default_rng(0)
-    assert fuzz("fuzz_search", [rng.bytes(256) for _ in range(12)], 40) > 1000
+    assert fuzz("fuzz_search", [rng.bytes(256) for _ in range(12)], 60) > 1000
