@@ -83,6 +83,8 @@ def export(
     lines = [
         f"Wrote {out} from {used['photos']} photos of {used['people']} people (equal error rate "
         f"{used['equal_error_rate']:.1%}).",
+        f"Size: {exported.size_bytes / 1e6:.1f} MB. Latency: {exported.encode_ms:.1f} ms to encode a face in "
+        f"{precision} on this machine.",
         *[FEW_PEOPLE] * (used["people"] < 100 and not client_only),
         *succession.describe(exported.release, succession.open_predecessors(succeeds or ())),
         exported.audit["verdict"],
@@ -90,4 +92,5 @@ def export(
         f"Report: {out / 'audit.html'}",
     ]
     data = {"release": out, "calibration": used, "audit": exported.audit, "skipped": exported.skipped}
+    data |= {"size_bytes": exported.size_bytes, "encode_ms": exported.encode_ms}
     show(data | {"digest": exported.release.digest}, "\n".join(lines), as_json)

@@ -15,7 +15,7 @@ from pyprivface.models import graph
 from pyprivface.models.backbone import takes_packets
 from pyprivface.models.builder import item_shape
 from pyprivface.models.normalise import standardise
-from pyprivface.models.precision import quantize, store_weights
+from pyprivface.models.precision import quantize, quantize_stem, store_weights
 from pyprivface.models.runtime import open_session
 from pyprivface.models.wire import require_self_contained
 from pyprivface.profile import Profile
@@ -73,6 +73,7 @@ def assemble(
     if precision == "int8":
         sample = spread_evenly(crops, at_most=QUANTIZING_CROPS)
         backbone = quantize(backbone, (front(profile.protect(batch)) for batch in batches(sample, 4)))
+        stem = stem and quantize_stem(stem, (profile.protect(batch) for batch in batches(sample, 4)))
     model = graph.encoder(stem, backbone, mirror=mirror)
     if precision != "fp32":
         model = store_weights(model, precision)

@@ -25,6 +25,7 @@ from pyprivface.people import list_photos, load_people
 from pyprivface.profile import Profile
 from pyprivface.release import DETECTOR, ENCODER, PROFILE, THRESHOLDS, Release, describe_profile
 from pyprivface.thresholds import Thresholds
+from pyprivface.timing import time_call
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Exported:
     release: Release
     audit: dict[str, Any]  # the summary
     skipped: list[tuple[Path, str]]  # photos that could not be used, and why
+    size_bytes: int  # of all of its files
+    encode_ms: float  # one packet through the full release's encoder, on this machine
 
 
 @contextmanager
@@ -99,6 +102,7 @@ def export_release(
     with _draft(target) as folder:
         encoder = Encoder(Release.write(folder, files, facts))
         vectors = encoder.encode_crops(people.crops, label="Setting thresholds")
+        encode_ms = time_call(encoder.encode_values, [profile.protect(people.crops[:1])], 0.1).p50_us / 1e3
         equal_error = checks.require_distinct(vectors, people.labels)
         spoiled, faceless = ([], []) if client_only else spoiled_signatures(encoder, people)
         thresholds = Thresholds.fit(vectors, people.labels, spoiled, faceless)
@@ -125,4 +129,5 @@ def export_release(
                 (folder / name).unlink()
         written = Release.write(folder, files | report.files(), facts)
         report.record()  # first: after a kill, the ledger may count a release too many, but never too few
-    return Exported(replace(written, path=Path(out)), report.summary, people.skipped)
+        size = sum(file.stat().st_size for file in folder.iterdir())
+    return Exported(replace(written, path=Path(out)), report.summary, people.skipped, size, encode_ms)

@@ -23,7 +23,7 @@ def standardise(model: onnx.ModelProto, output: str = "") -> onnx.ModelProto:
     del graph.input[:], graph.output[:], graph.value_info[:]
     graph.input.extend(inputs)
     graph.output.append(chosen)
-    _drop_unused(graph)
+    drop_unused(graph)
     _drop_spatial(graph)
     model.ir_version = max(model.ir_version, IR_VERSION)
     return at_opset(model, max(opset_of(model), OPSET))
@@ -47,7 +47,7 @@ def _is_one_number(value: onnx.ValueInfoProto) -> bool:
     return value.type.tensor_type.HasField("shape") and np.prod(item_shape(value)) == 1
 
 
-def _drop_unused(graph: onnx.GraphProto) -> None:
+def drop_unused(graph: onnx.GraphProto) -> None:
     """Such as a classifier, which has a row for each person that the model was trained on."""
     if any(attribute.HasField("g") for node in graph.node for attribute in node.attribute):
         return  # an inner graph can use any name

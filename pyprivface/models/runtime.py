@@ -10,6 +10,8 @@ from typing import Any
 from pyprivface.errors import DeviceError, ModelError, needs_extra
 from pyprivface.kernels import cuda, thread_count
 
+LOG_FATAL_ONLY = 4  # an error is also raised, and whoever catches it says what it means
+
 
 def onnxruntime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read as the library loads
@@ -45,7 +47,7 @@ def open_session(model: Any, threads: int | None = None, device: str = "cpu") ->
         model = model.SerializeToString()
     options = ort.SessionOptions()
     options.intra_op_num_threads = thread_count(threads)
-    options.log_severity_level = 3
+    options.log_severity_level = LOG_FATAL_ONLY
     # Threads that spin between runs would take the cores from the detector and the kernels.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers: list[Any] = ["CPUExecutionProvider"]

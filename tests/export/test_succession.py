@@ -36,6 +36,8 @@ def test_an_int8_export_keeps_the_gallery_and_the_clients(cli, release, face_fol
     options = "--faces", face_folder, "--samples", "--precision", "int8", "--succeeds", release.path
     printed = cli("export", "--out", tmp_path / "int8", *options).out
     newer = Release.open(tmp_path / "int8")
+    size = sum(file.stat().st_size for file in newer.path.iterdir())
+    assert f"Size: {size / 1e6:.1f} MB. Latency: " in printed
     assert newer.digest in printed and release.fingerprint.hex()[:12] in printed
     assert newer.comparable == {release.fingerprint, newer.fingerprint} != {newer.fingerprint}
     (tmp_path / "sealed").write_bytes(
