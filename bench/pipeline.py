@@ -1,12 +1,11 @@
 """Every public call and verb, small and large, beside dlib and beside the same models without protection.
 
-    python bench/pipeline.py [--faces FOLDER] [--library libprivface.so] [--only calls peers verbs frames]
+    python bench/pipeline.py [--faces FOLDER] [--only calls peers verbs frames]
 
 `frames`, which is not run by default, watches memory over 50,000 frames.
 """
 
 import argparse
-import ctypes
 import io
 import itertools
 import os
@@ -96,7 +95,7 @@ def framed(path, size):
 
 class Bench:
     def __init__(self, folder, options):
-        self.folder, self.library, self.key = folder, options.library, Key.generate()
+        self.folder, self.key = folder, Key.generate()
         self.samples = samples.write_faces(folder / "faces")
         self.photos = [path for _, path in list_photos(options.faces or self.samples)][:64]
         self.few = shutil.copytree(self.samples, folder / "few", ignore=shutil.ignore_patterns("s[1-4]?"))
@@ -156,30 +155,6 @@ class Bench:
             "vrpi, 10,000 queries of 1,000 people": lambda _: vrpi(posteriors, np.arange(10_000) % 1000),
         }.items():
             compare({name: call}, seconds=0.25)
-        if self.library:
-            self.c_call(frame)
-
-    def c_call(self, frame):
-        library, handle, size = ctypes.CDLL(self.library), ctypes.c_void_p(), ctypes.c_size_t
-        data, sealed = self.release.read("capture.profile"), ctypes.create_string_buffer(1 << 16)
-        points = (ctypes.c_float * 10)(*self.capture.detector._choose(frame, "central")[4:14])
-        described = np.array([(frame.ctypes.data, frame.size, (640, 480, 1920, 0))], "u8,u8,(4,)i4").tobytes()
-
-        def load(_):
-            library.privface_profile_free(handle)
-            assert library.privface_profile_load(data, size(len(data)), ctypes.byref(handle)) == 0
-
-        def protect(_):
-            public = bytes(self.key.public)
-            assert (
-                library.privface_protect(
-                    handle, described, points, public, None, size(0), sealed, size(len(sealed))
-                )
-                == 0
-            )
-
-        compare({"C privface_profile_load": load})
-        compare({"C privface_protect, 640x480": protect})
 
     def peers(self):
         import dlib
@@ -273,7 +248,6 @@ def main():
     parser.add_argument(
         "--faces", help="a folder of people whose photos are timed; by default the sample faces"
     )
-    parser.add_argument("--library", help="also time this build of libprivface")
     parser.add_argument(
         "--only",
         nargs="+",

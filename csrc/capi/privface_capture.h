@@ -18,7 +18,7 @@ typedef struct privface_capture privface_capture;
 typedef struct privface_signature privface_signature;
 
 /* Checks and loads the folder that `pyprivface export` wrote. With the `digest` that export printed, no other
- * release opens; NULL takes any. `threads` is for the networks, and 0 uses every core. */
+ * release opens; NULL takes any. `threads` is for the networks, and 0 means up to four. */
 PRIVFACE_API privface_status privface_release_open(const char* folder, const char* digest, int32_t threads,
                                                    privface_release** release);
 /* Its captures go on working. */

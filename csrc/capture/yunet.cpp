@@ -78,6 +78,9 @@ bool plausible(const Detection& found, const View& view) {
   const double pixel = std::abs(view.placement.step), size = std::max(found.width, found.height);
   const double crop = 112 * std::abs(fit_template(found.landmarks).step);
   const double reach = (view.width + view.height) * pixel;
+  // Each look is placed by the one before, so without these bounds a face could grow or drift for ever.
+  constexpr double kSmallest = 0.5, kLargest = 16.0 * kMaxFrameSide;
+  if (!(size > kSmallest && size < kLargest && std::abs(found.centre) < kLargest)) return false;
   return size > pixel && size < reach && crop > size / 4 && crop < size * 4 &&
          std::abs(found.centre - view.placement.at(view.middle())) < reach &&
          std::abs(centroid(found.landmarks) - found.centre) < size;

@@ -146,3 +146,24 @@ def test_the_core_refuses_the_signatures_that_a_matcher_does(release):
     rules = _native.SignatureRules(release.dimension, refusals.ravel(), [0], [1])
     refused = [not rules.frames_to_pool(vector) for vector in vectors]
     assert refused == release.thresholds.refused(vectors).tolist() and 0 < sum(refused) < 200
+
+
+@pytest.mark.parametrize("zoom", [1.7, 2.3])
+def test_a_detector_that_is_stuck_on_one_answer_leads_nowhere_without_end(capture, shot, zoom):
+    """It says in each frame that the face has shrunk, or grown."""
+    answers, network = [], capture.detector.network
+
+    def detect(picture):
+        if picture.shape[2:] != (96, 96):
+            return network(picture)
+        if not stuck:
+            answers.append(network(picture))
+        return answers[-1]
+
+    capture.detector.network, stuck = detect, False
+    follower = capture.follow()
+    play(follower, [shot("s1/1"), shot("s1/1", zoom=zoom)])
+    stuck = True
+    seen = [follower.see(EMPTY, (2 + number) / 30) for number in range(400)]
+    sizes = [np.ptp(guidance.face.landmarks, axis=0).max() for guidance in seen if guidance.face]
+    assert min(sizes) > 1e-3 and max(sizes) < 1e9 and max(sizes) > 100 * min(sizes)

@@ -1,5 +1,7 @@
 #include "capi/capture/release.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -13,6 +15,14 @@ namespace privface {
 namespace {
 
 constexpr int kMaxThreads = 256;
+constexpr int kUsualThreads = 4;  // more would land on a phone's slow cores, or exceed a container's quota
+
+int usable_cores() {
+#ifdef __linux__
+  if (cpu_set_t cores; sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return int(std::thread::hardware_concurrency());
+}
 
 Network detector_of(const Folder& folder, int threads) {
   return {without_shapes(folder.detector),
@@ -82,8 +92,8 @@ privface_status privface_release_open(const char* folder, const char* digest, in
   return guarded([&] {
     require(folder && release);
     *release = nullptr;
-    require(threads >= 0 && threads <= kMaxThreads, "Ask for 1 to 256 threads, or 0 for every core.");
-    if (threads == 0) threads = std::clamp(int(std::thread::hardware_concurrency()), 1, kMaxThreads);
+    require(threads >= 0 && threads <= kMaxThreads, "Ask for 1 to 256 threads, or 0 for up to four.");
+    if (threads == 0) threads = std::clamp(usable_cores(), 1, kUsualThreads);
     *release = new privface_release{std::make_shared<Release>(Folder(folder, digest), threads)};
     return PRIVFACE_OK;
   });
