@@ -19,7 +19,6 @@ MIN_PEOPLE = 300  # for a release: with fewer, the means describe the folder rat
 MIN_CLUSTER = 8  # people in each mean
 MAX_CLUSTERS = 96
 _FOLDS = 5
-_FLOOR_QUANTILE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Cohort:
         return cls(np.zeros((0, 0), np.float32), 0.0)
 
     @classmethod
-    def fit(cls, vectors: Floats, labels: NDArray[np.intp]) -> tuple[Self, Floats]:
+    def fit(cls, vectors: Floats, labels: NDArray[np.intp], floor_share: float = 0.05) -> tuple[Self, Floats]:
         """The cohort, and each vector's offset under a cohort that left its person out, as a stranger's."""
         people = pool(vectors, labels).vectors
         rng = np.random.default_rng(0)
@@ -43,7 +42,7 @@ class Cohort:
         for held in range(_FOLDS):
             rows = fold[labels] == held
             nearest[rows] = largest_dots(vectors[rows], _cluster(people[fold != held], count, rng))
-        floor = float(np.quantile(nearest, _FLOOR_QUANTILE))
+        floor = float(np.quantile(nearest, floor_share))
         return cls(_cluster(people, count, rng), floor), cls.weight * np.maximum(nearest - floor, 0)
 
     def offsets(self, vectors: Floats) -> Floats:

@@ -20,6 +20,7 @@ from pyprivface.thresholds.tail import (
     Tail,
     closeness_of,
     rate_uncertainty,
+    score_of,
 )
 
 Floats = NDArray[np.float32]
@@ -28,6 +29,7 @@ Labels = NDArray[np.intp]
 MIN_PEOPLE = 5
 MAX_PEOPLE, MAX_PHOTOS, MAX_SIGNATURES = 1500, 3, 2000  # that a fit looks at
 _OWN_COHORT_FROM = 150  # people, if they are also three times the release's
+_SURE_COHORT_FROM = 600
 _RELIABLE_FROM = 100  # people
 _DOUBT, _PROOF = 0.5, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
 _MAX_HUBS = 3
@@ -52,10 +54,10 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     )
 
     people = int(labels.max()) + 1
+    strangers = Strangers.compare(vectors, offsets, labels)
+    fitted = replace(release, tail=_reconciled(release, strangers))
     if people >= max(_OWN_COHORT_FROM, 3 * release.people) and not len(release.cohort.means):
-        fitted = _on_their_own(release, vectors, labels)
-    else:
-        fitted = replace(release, tail=_reconciled(release, Strangers.compare(vectors, offsets, labels)))
+        fitted = _with_own_cohort(fitted, strangers, vectors, labels)
     several = np.count_nonzero(np.bincount(labels) > 1)
     better_placed = several >= min(release.people, _RELIABLE_FROM) or release.pool_power == USUAL_POWER
     if better_placed and (pooling := fit_pooling(vectors, labels, fitted.offsets)):
@@ -63,17 +65,26 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     return fitted
 
 
-def _on_their_own(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
-    """The members also stand in for the cohort that a small calibration folder could not give."""
-    cohort, unseen = Cohort.fit(vectors, labels)
+def _with_own_cohort(
+    without: Thresholds, strangers: Strangers, vectors: Floats, labels: Labels
+) -> Thresholds:
+    """The members stand in for the cohort that a small calibration folder could not give, if that helps."""
+    # A small group of like faces gets no mean of its own, and must not pass for rare faces: so only the more
+    # crowded half is told apart.
+    cohort, unseen = Cohort.fit(vectors, labels, floor_share=0.5)
     # The damage measures of a few people take many good photos for poor ones.
-    discounts = release.damage.discount(vectors)
-    spared = max(0.0, float(np.quantile(discounts, FREE_SHARE))) if len(release.damage.discounts) else 0.0
-    own = replace(release, cohort=cohort, usual_offset=float(np.median(unseen)) - spared)
-    # A member is part of a mean, and so has a larger offset than a stranger would.
-    as_stranger = np.maximum(unseen, own.usual_offset + discounts)
-    offsets = (as_stranger + own.offsets(vectors)) / 2
-    return replace(own, tail=Tail.fit(Strangers.compare(vectors, offsets, labels)))
+    discounts = without.damage.discount(vectors)
+    spared = max(0.0, float(np.quantile(discounts, FREE_SHARE))) if len(without.damage.discounts) else 0.0
+    usual = float(np.median(unseen)) - spared
+    # A member is part of a mean, and so has a larger offset than these. That errs on the safe side.
+    offsets = np.maximum(unseen, usual + discounts)
+    adjusted = Strangers.compare(vectors, offsets, labels)
+    # A few coarse means add noise, which must be paid for by strangers' scores falling more than members'.
+    before, after = (score_of(each.closeness_at(ENOUGH_PAIRS / each.pairs)) for each in (strangers, adjusted))
+    gain = before - after - 2 * (offsets.mean() - without.offsets(vectors).mean())
+    if strangers.people < _SURE_COHORT_FROM and gain < offsets.std() / 2:
+        return without
+    return replace(without, cohort=cohort, usual_offset=usual, tail=Tail.fit(adjusted))
 
 
 def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:

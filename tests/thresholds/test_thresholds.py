@@ -146,7 +146,7 @@ def test_members_stand_in_for_a_small_calibration(size):
     vectors, labels = crowded(4000, 2, 1)
     result = open_set([vectors], labels, Thresholds.fit(*crowded(20, 4, 0)), size, draws=4)
     assert result.strangers_let_in <= 1.3e-3
-    assert result.members_found > (0.75 if size == 300 else 0.05)
+    assert result.members_found > (0.4 if size == 300 else 0.05)
 
 
 def test_spoiled_strangers_are_discounted_and_faceless_signatures_refused():
