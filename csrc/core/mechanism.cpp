@@ -23,23 +23,39 @@ double log_from_1_to_2(double x) {
   return 2 * z * sum;
 }
 
-std::vector<Pick> read_picks(Reader kept, MechanismView& view) {
-  std::vector<Pick> rows[kBlocks], picks;
-  for (uint32_t i = 0, next = 0; i < view.count; ++i) {
-    const auto index = kept.read<uint32_t>();
-    kept.require(index >= next && index < coefficient_count(Layout::kCompact),
-                 "the kept coefficients must be ascending indices below 37,044");
+std::vector<uint16_t> read_kept(Reader in, uint32_t count) {
+  std::vector<uint16_t> kept;
+  for (uint32_t i = 0, next = 0; i < count; ++i) {
+    const auto index = in.read<uint32_t>();
+    in.require(index >= next && index < coefficient_count(Layout::kCompact),
+               "the kept coefficients must be ascending indices below 37,044");
     next = index + 1;
-    const uint32_t channel = index / (kBlocks * kBlocks), frequency = channel + channel / 63 + 1;
-    const uint32_t row = index / kBlocks % kBlocks;
-    view.wanted[row] |= 1u << (frequency / 64 * 8 + frequency % 8);
-    rows[row].push_back({uint16_t(frequency * 16 + index % kBlocks), uint16_t(i)});
+    kept.push_back(uint16_t(index));
   }
+  return kept;
+}
+
+// Also sets the view's heights.
+std::vector<Run> plan_runs(const std::vector<uint16_t>& kept, MechanismView& view) {
+  for (const uint16_t index : kept) {
+    const Position at(index);
+    uint8_t& height = view.heights[at.row][at.column];
+    height = std::max(height, uint8_t(at.u + 1));
+  }
+  int first_line[kBlocks][kColumns], lines = 0;
   for (int row = 0; row < kBlocks; ++row) {
-    picks.insert(picks.end(), rows[row].begin(), rows[row].end());
-    view.row_start[row + 1] = uint32_t(picks.size());
+    for (int column = 0; column < kColumns; ++column) {
+      first_line[row][column] = lines;
+      lines += view.heights[row][column];
+    }
   }
-  return picks;
+  std::vector<Run> runs;
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const Position at(kept[i]);
+    if (i > 0 && at.block > 0 && kept[i] == kept[i - 1] + 1) continue;
+    runs.push_back({uint16_t((first_line[at.row][at.column] + at.u) * kLine + at.block), uint16_t(i)});
+  }
+  return runs;
 }
 
 }  // namespace
@@ -63,7 +79,8 @@ Mechanism::Mechanism(std::string_view profile) {
   view_.count = uint32_t(count);
   epsilon_total_ = in.read<double>();
 
-  if (compact) picks_ = read_picks(Reader(in.take(4 * count), "profile"), view_);
+  if (compact) kept_ = read_kept(Reader(in.take(4 * count), "profile"), view_.count);
+  runs_ = plan_runs(kept_, view_);
   Reader lows(in.take(4 * count), "profile"), highs(in.take(4 * count), "profile");
   const std::string_view spans = in.take(count);
   section_size_ = profile.size() - in.left();
@@ -91,7 +108,9 @@ Mechanism::Mechanism(std::string_view profile) {
   view_.sampler = make_sampler(epsilon_total_ / double(steps));
   view_.gain = gain;
   view_.offset = offset;
-  view_.picks = picks_.data();
+  view_.kept = kept_.data();
+  view_.runs = runs_.data();
+  view_.run_count = uint32_t(runs_.size());
 }
 
 }  // namespace privface

@@ -15,9 +15,24 @@ constexpr double kMinRate = 1.0 / 256;  // epsilon for one grid step
 constexpr double kMinRange = 1e-9;
 constexpr double kMaxBound = 4096;  // no coefficient of a uint8 crop comes near it
 
-// Compact layout: a kept coefficient's place in the DCT of its row of blocks, and in the packet.
-struct Pick {
-  uint16_t source;  // (plane * 64 + 8 u + v) * 16 + block
+// Compact layout: where a coefficient lies. `column` is plane * 8 + v.
+struct Position {
+  PRIVFACE_INLINE explicit Position(uint32_t index) {
+    const int channel = int(index) / (kBlocks * kBlocks), frequency = channel + channel / 63 + 1;
+    column = frequency / 64 * 8 + frequency % 8, u = frequency / 8 % 8;
+    row = int(index) / kBlocks % kBlocks, block = int(index) % kBlocks;
+  }
+  int column, u, row, block;
+};
+
+// The CPU transforms a face into lines, each of one frequency along a row of blocks. It makes only the lines
+// that are needed, by row, then column, then u.
+constexpr int kLine = 16;  // floats, of which kBlocks are used
+constexpr int kColumns = 24;
+
+// Kept coefficients that are neighbours both in a line and in the packet.
+struct Run {
+  uint16_t source;  // among the lines
   uint16_t target;
 };
 
@@ -26,11 +41,12 @@ struct MechanismView {
   Layout layout;
   uint32_t count;  // values in a packet
   Sampler sampler;
-  const float* gain;    // padded with zeros to whole groups
-  const float* offset;  // likewise
-  const Pick* picks;    // by row of blocks
-  uint32_t row_start[kBlocks + 1];
-  uint32_t wanted[kBlocks];  // bit plane * 8 + v: whether the row keeps anything there
+  const float* gain;     // padded with zeros to whole groups
+  const float* offset;   // likewise
+  const uint16_t* kept;  // compact: the index of each value's coefficient
+  const Run* runs;       // in the packet's order
+  uint32_t run_count;
+  uint8_t heights[kBlocks][kColumns];  // lines in each column of each row: its highest kept u, plus 1
 };
 
 PRIVFACE_INLINE constexpr size_t whole_groups(size_t count) { return (count + kGroup - 1) / kGroup * kGroup; }
@@ -54,7 +70,8 @@ class Mechanism {
   double epsilon_total_;
   size_t section_size_;
   std::vector<float> parameters_;
-  std::vector<Pick> picks_;
+  std::vector<uint16_t> kept_;
+  std::vector<Run> runs_;
 };
 
 }  // namespace privface

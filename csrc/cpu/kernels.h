@@ -15,7 +15,8 @@ struct alignas(64) Scratch {
   int plane = 0;
   alignas(64) float pixels[16 + kPixels + 16];
   float rows[kSide + kPixels + kSide];
-  float coefficients[whole_groups(coefficient_count(Layout::kCompact))];
+  float coefficients[whole_groups(coefficient_count(Layout::kCompact)) + kLine];
+  float lines[(kBlocks * kColumns + 1) * 8 * kLine];
 };
 
 struct Kernels {

@@ -10,6 +10,11 @@ using U = Vector::U;
 
 constexpr Taps kTaps = fold_taps();
 
+// The address may lie beyond the array.
+PRIVFACE_INLINE void prefetch(const void* from, size_t bytes_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + bytes_ahead), 0, 2);
+}
+
 // ---- Noise
 
 constexpr int kSets = 16 / kLanes;  // vectors of blocks in a group
@@ -42,6 +47,8 @@ void perturb_groups(const MechanismView& mechanism, const NoiseKey& key, uint64_
   const float *gain = mechanism.gain, *offset = mechanism.offset;
   const Sampler sampler = mechanism.sampler;
   draw(key, face, first, count, [=](size_t i, U word) {
+    // dctdp has 19 MB of gains and offsets, which no core's own cache holds.
+    prefetch(gain + i, 4096), prefetch(offset + i, 4096);
     const I value = perturb<Vector>(load<F>(coefficients + (i - first)), load<F>(gain + i),
                                     load<F>(offset + i), word, sampler);
     store_bytes(out + (i - first), value);
@@ -65,66 +72,92 @@ PRIVFACE_INLINE void split_blocks(const uint8_t* row, U* words) {
   words[4] = zip<2, 0>(ab, cd), words[5] = zip<2, 1>(ab, cd);
 }
 
-// Transforms a row of blocks into out[plane * 64 + 8 u + v][block], where bit plane * 8 + v is `wanted`.
-void transform_block_row(const uint8_t* pixels, uint32_t wanted, float* out) {
-  for (int start = 0; start < kBlocks; start += kLanes) {
-    const int first = kLanes < kBlocks && start + kLanes > kBlocks ? kBlocks - kLanes : start;
-    F across[24][8];  // plane * 8 + v, y
-    for (int y = 0; y < 8; ++y) {
-      U words[6];
-      const uint8_t* row = pixels + 3 * (y * kSide + 8 * first);
-      split_blocks(row, words);
-      // The same pixels of the next crop: a large batch is in main memory, and read out of order.
-      for (int at = 0; at < 24 * kLanes; at += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(row) + kCropBytes + at),
-                           0, 2);
-      }
-      F bytes[24];
+// Stores the first `Count` frequencies of eight values, `stride` floats apart. The compiler drops the
+// steps that only the others need.
+template <int Count>
+PRIVFACE_INLINE void store_dct(F* values, float* out, int stride) {
+  dct8(values);
+  PRIVFACE_UNROLL
+  for (int k = 0; k < Count; ++k) store(out + k * stride, values[k]);
+}
+
+constexpr int kFew = 2;  // frequencies along each axis; learned profiles seldom keep more of the chroma
+
+// The horizontal DCT of kLanes blocks, into across[column][y].
+template <int ChromaCount>
+void transform_rows(const uint8_t* blocks, F (*across)[8]) {
+  for (int y = 0; y < 8; ++y) {
+    U words[6];
+    const uint8_t* row = blocks + 3 * y * kSide;
+    split_blocks(row, words);
+    // The same pixels of the next crop: a large batch is in main memory, and read out of order.
+    for (int at = 0; at < 24 * kLanes; at += 64) prefetch(row, kCropBytes + at);
+    const auto byte = [&](int i) { return biased_byte(words[i / 4], i % 4); };
+    F planes[3][8];
+    PRIVFACE_UNROLL
+    for (int x = 0; x < 8; ++x) {
+      const F r = byte(3 * x), g = byte(3 * x + 1), b = byte(3 * x + 2);
       PRIVFACE_UNROLL
-      for (int i = 0; i < 24; ++i) bytes[i] = Vector::to_float(I(words[i / 4] >> 8 * (i % 4) & 0xffu));
-      PRIVFACE_UNROLL
-      for (int plane = 0; plane < 3; ++plane) {
-        if (!(wanted >> 8 * plane & 0xff)) continue;
-        F line[8];
-        PRIVFACE_UNROLL
-        for (int x = 0; x < 8; ++x) line[x] = ycbcr(plane, bytes[3 * x], bytes[3 * x + 1], bytes[3 * x + 2]);
-        dct8(line);
-        PRIVFACE_UNROLL
-        for (int v = 0; v < 8; ++v) across[8 * plane + v][y] = line[v];
-      }
+      for (int plane = 0; plane < 3; ++plane) planes[plane][x] = ycbcr(plane, r, g, b, kByteBias);
     }
-    for (uint32_t rest = wanted; rest; rest &= rest - 1) {
-      const int column = __builtin_ctz(rest);
-      F line[8];
-      PRIVFACE_UNROLL
-      for (int y = 0; y < 8; ++y) line[y] = across[column][y];
-      dct8(line);
-      PRIVFACE_UNROLL
-      for (int u = 0; u < 8; ++u) store(out + (column / 8 * 64 + 8 * u + column % 8) * 16 + first, line[u]);
-    }
+    store_dct<8>(planes[0], reinterpret_cast<float*>(&across[0][y]), 8 * kLanes);
+    store_dct<ChromaCount>(planes[1], reinterpret_cast<float*>(&across[8][y]), 8 * kLanes);
+    store_dct<ChromaCount>(planes[2], reinterpret_cast<float*>(&across[16][y]), 8 * kLanes);
   }
 }
 
+// Writes heights[column] lines for each column of a row of blocks, and returns their end. It may write on
+// for up to seven lines.
+float* transform_block_row(const uint8_t* pixels, const uint8_t* heights, float* lines) {
+  uint32_t wanted = 0;
+  for (int column = 0; column < kColumns; ++column) wanted |= uint32_t(heights[column] > 0) << column;
+  constexpr uint32_t kFineChroma = (0xffu << kFew & 0xffu) * 0x010100;
+  float* out = lines;
+  for (int start = 0; wanted && start < kBlocks; start += kLanes) {
+    const int first = kLanes < kBlocks && start + kLanes > kBlocks ? kBlocks - kLanes : start;
+    F across[kColumns][8];
+    (wanted & kFineChroma ? transform_rows<8> : transform_rows<kFew>)(pixels + 24 * first, across);
+    out = lines;
+    for (uint32_t rest = wanted; rest; rest &= rest - 1) {
+      const int column = __builtin_ctz(rest);
+      F down[8];
+      PRIVFACE_UNROLL
+      for (int y = 0; y < 8; ++y) down[y] = across[column][y];
+      if (heights[column] <= kFew) {
+        store_dct<kFew>(down, out + first, kLine);
+      } else {
+        store_dct<8>(down, out + first, kLine);
+      }
+      out += heights[column] * kLine;
+    }
+  }
+  return out;
+}
+
 void transform_compact(const uint8_t* crop, Scratch& scratch, float* out) {
+  uint8_t heights[kColumns];
+  memset(heights, 8, sizeof heights);
   for (int row = 0; row < kBlocks; ++row) {
-    transform_block_row(crop + row * (kCropBytes / kBlocks), 0xffffff, scratch.pixels);
+    transform_block_row(crop + row * (kCropBytes / kBlocks), heights, scratch.lines);
     for (int channel = 0; channel < kChannels; ++channel) {
-      const float* blocks = scratch.pixels + (channel + channel / 63 + 1) * 16;
-      memcpy(out + (channel * kBlocks + row) * kBlocks, blocks, kBlocks * sizeof(float));
+      const int first = (channel * kBlocks + row) * kBlocks;
+      const Position at(first);
+      memcpy(out + first, scratch.lines + (8 * at.column + at.u) * kLine, kBlocks * sizeof(float));
     }
   }
 }
 
 void protect_compact(const MechanismView& mechanism, const NoiseKey& key, uint64_t face, const uint8_t* crop,
                      Scratch& scratch, int8_t* out) {
-  const Pick* picks = mechanism.picks;
-  for (int row = 0; row < kBlocks; ++row) {
-    const size_t begin = mechanism.row_start[row], end = mechanism.row_start[row + 1];
-    if (begin == end) continue;
-    transform_block_row(crop + row * (kCropBytes / kBlocks), mechanism.wanted[row], scratch.pixels);
-#pragma GCC unroll 4
-    for (size_t i = begin; i < end; ++i)
-      scratch.coefficients[picks[i].target] = scratch.pixels[picks[i].source];
+  float* lines = scratch.lines;
+  for (int row = 0; row < kBlocks; ++row)
+    lines = transform_block_row(crop + row * (kCropBytes / kBlocks), mechanism.heights[row], lines);
+  // Each run is copied as a whole line, and the next one overwrites the excess.
+  for (const Run *run = mechanism.runs, *end = run + mechanism.run_count; run < end; ++run) {
+    float* target = scratch.coefficients + run->target;
+    const float* source = scratch.lines + run->source;
+    PRIVFACE_UNROLL
+    for (int i = 0; i < kLine; i += kLanes) store(target + i, load<F>(source + i));
   }
   const size_t count = mechanism.count, padded = whole_groups(count);
   memset(scratch.coefficients + count, 0, (padded - count) * sizeof(float));

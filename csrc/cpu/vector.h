@@ -50,6 +50,26 @@ PRIVFACE_INLINE void store(void* to, V value) {
   memcpy(to, &value, sizeof value);
 }
 
+constexpr float kByteBias = 1 << 23;  // from here on, a float's low bits count whole numbers
+
+// kByteBias plus one byte of each word, which takes no conversion.
+PRIVFACE_INLINE Vector::F biased_byte(Vector::U words, int byte) {
+  const Vector::U bias = Vector::U{} + bits_as<uint32_t>(kByteBias);
+#if defined(__AVX512F__)
+  const Vector::U order = Vector::U{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} + uint32_t(byte);
+  return Vector::F(
+      _mm512_mask_shuffle_epi8(__m512i(bias), 0x1111111111111111, __m512i(words), __m512i(order)));
+#else
+#if defined(__AVX2__)
+  if (byte == 1 || byte == 2) {  // one shuffle instead of a shift and a mask
+    const Vector::U order = Vector::U{0, 4, 8, 12, 0, 4, 8, 12} + (0x80808000u + byte);
+    return Vector::F(Vector::U(_mm256_shuffle_epi8(__m256i(words), __m256i(order))) | bias);
+  }
+#endif
+  return Vector::F((words >> 8 * byte & 0xffu) | bias);
+#endif
+}
+
 // Stores lanes that already fit in an int8.
 PRIVFACE_INLINE void store_bytes(int8_t* to, Vector::I x) {
 #if defined(__AVX512F__)

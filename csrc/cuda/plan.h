@@ -29,16 +29,13 @@ inline Plan make_plan(const MechanismView& view) {
   const uint32_t slices = (view.count + kSlice - 1) / kSlice;
   Plan plan{slices, std::vector<Tile>(slices * kTiles), std::vector<uint16_t>(whole_groups(view.count))};
   const auto each_pick = [&](const auto& visit) {
-    for (int row = 0; row < kBlocks; ++row) {
-      for (uint32_t i = view.row_start[row]; i < view.row_start[row + 1]; ++i) {
-        const Pick pick = view.picks[i];
-        const int column = pick.source % 16, v = pick.source / 16 % 8, u = pick.source / 128 % 8;
-        const int plane = pick.source / 1024;
-        Tile& tile = plan.tiles[pick.target / kSlice * kTiles + (plane * kBlocks + row) * kBlocks + column];
-        tile.first_byte = uint16_t(24 * (row * kSide + column));
-        tile.plane = uint16_t(plane);
-        visit(tile, uint64_t(1) << (8 * v + u), pick.target);
-      }
+    for (uint32_t target = 0; target < view.count; ++target) {
+      const Position at(view.kept[target]);
+      const int plane = at.column / 8, v = at.column % 8;
+      Tile& tile = plan.tiles[target / kSlice * kTiles + (plane * kBlocks + at.row) * kBlocks + at.block];
+      tile.first_byte = uint16_t(24 * (at.row * kSide + at.block));
+      tile.plane = uint16_t(plane);
+      visit(tile, uint64_t(1) << (8 * v + at.u), int(target));
     }
   };
   each_pick([](Tile& tile, uint64_t bit, int) { tile.kept |= bit; });

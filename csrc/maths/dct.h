@@ -22,12 +22,13 @@ PRIVFACE_INLINE constexpr size_t coefficient_count(Layout layout) {
 }
 
 // One plane of full-range JPEG YCbCr, less 128. Working from differences keeps grey's chroma exactly 0.
+// r, g and b may share a bias, as long as they are still exact; it changes no bit.
 template <class F>
-PRIVFACE_INLINE F ycbcr(int plane, F r, F g, F b) {
+PRIVFACE_INLINE F ycbcr(int plane, F r, F g, F b, float bias = 0) {
   const float red = plane == 0 ? 0.299f : plane == 1 ? -0.168735892f : 0.5f;
   const float blue = plane == 0 ? 0.114f : plane == 1 ? 0.5f : -0.081312411f;
   const F colour = (r - g) * red + (b - g) * blue;
-  return plane == 0 ? (g - 128.0f) + colour : colour;
+  return plane == 0 ? (g - (bias + 128)) + colour : colour;
 }
 
 PRIVFACE_INLINE constexpr double cos_sixteenth(int k) {  // cos(k pi / 16)

@@ -67,6 +67,17 @@ def test_any_size_and_budget_matches_the_reference(crops, keep, epsilon):
     assert_matches_reference(Profile.calibrate(crops[:4], keep=keep, epsilon_mean=epsilon), crops[3:5])
 
 
+@pytest.mark.parametrize(
+    "kept",
+    [[37043], [13, 14, 195, 196], range(0, 37044, 2), range(5, 37044, 1009), range(63 * 196, 65 * 196)],
+    ids=["last", "across rows", "every other", "scattered", "chroma alone"],
+)
+def test_any_choice_of_coefficients_matches_the_reference(target, crops, kept):
+    bound, span = np.full(len(kept), 100, np.float32), np.full(len(kept), 200)
+    fields = {"layout": "compact", "kept": np.array(kept), "low": -bound, "high": bound, "span": span}
+    assert_matches_reference(Profile(**fields, epsilon_total=2.0 * span.sum()), crops[3:5])
+
+
 def test_one_key_gives_the_same_bits_on_every_target_and_thread_count(target, calibrated, crops):
     batch = crops[:2] if calibrated.layout == "dctdp" else np.tile(crops, (5, 1, 1, 1))[:77]
     found = testing.protect(calibrated, batch, KEY, threads=3)
