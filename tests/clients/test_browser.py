@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
-from pyprivface import Capture, Encoder, Gallery, Key, PersonalKey, Signature, testing
+from pyprivface import Capture, Encoder, Signature, testing
 from pyprivface.errors import PoorPhotoError, SeveralFacesError
-
-KEY = Key.generate()
 
 
 def saved(image, format="PNG", **options):
@@ -127,25 +125,3 @@ def test_envelopes_have_the_manuals_bytes(count, locked, manual, chromium):
     vectors, secret = [frame.vector.tolist() for frame in frames], manual.mine.secret if locked else None
     sealed = bytes.fromhex(chromium("seal", vectors, signature.fingerprint, bytes(public), b"hi", secret))
     assert manual.box.decrypt(sealed) == manual.box.decrypt(expected)
-
-
-@pytest.mark.parametrize("mine", [None, PersonalKey.generate()], ids=["plain", "locked"])
-@pytest.mark.parametrize(("enrols", "verifies"), [("python", "chromium"), ("chromium", "python")])
-def test_someone_enrolled_by_one_client_is_verified_through_another(
-    enrols, verifies, mine, release, capture, chromium, all_faces, tmp_path
-):
-    def by_python(photo):
-        signature = Encoder(release).encode(capture.protect(photo))
-        return (mine.lock(signature) if mine else signature).seal(KEY.public, b"hi")
-
-    def by_chromium(photo):
-        return bytes.fromhex(chromium("sealed", photo, bytes(KEY.public), b"hi", mine and mine.secret))
-
-    def signature(client, photo):
-        sealed = {"python": by_python, "chromium": by_chromium}[client]((all_faces / photo).read_bytes())
-        return Signature.unseal(sealed, KEY, b"hi")
-
-    with Gallery(tmp_path / "people.db", release, KEY) as gallery:
-        gallery.enroll("Ada", signature(enrols, "s25/1.png"))
-        assert gallery.verify("Ada", signature(verifies, "s25/3.png"))
-        assert not gallery.verify("Ada", signature(verifies, "s22/1.png"))

@@ -93,7 +93,7 @@ function recordStreams(): void {
   };
 }
 
-/** Each test ends with an empty gallery, and fails if the page threw anything. No two enrol one name. */
+/** Each test ends with an empty gallery, and fails if the page threw anything. */
 export const test = base.extend<{ demo: DemoPage }>({
   demo: async ({ page, request }, use) => {
     const thrown: Error[] = [];

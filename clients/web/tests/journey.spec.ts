@@ -1,6 +1,5 @@
 import { expect } from "@playwright/test";
 
-import type * as Package from "../src/index.js";
 import { ADA, BEN, film, test } from "./demo-page.js";
 import { cosine, DIMENSION, envelopesIn, LOCKED, PLAIN, POOLED, type Envelope } from "./envelopes.js";
 
@@ -37,13 +36,8 @@ test("a person enrols by camera, signs in after a reload and is forgotten, and n
   await page.getByRole("button", { name: "Forget Ada" }).click();
   await expect(page.locator("#people-status")).toHaveText("Ada is forgotten.");
   await expect(demo.people).toHaveCount(0);
-  await demo.open();
-  await expect(page.locator("#people-status")).toHaveText("Nobody is enrolled yet.");
-  const keyCheck = await page.evaluate(async (module) => {
-    const { Service } = (await import(module)) as typeof Package;
-    return new Service({ url: "/", token: "none" }).keyring.require("Ada").catch(String);
-  }, "/privface/index.js");
-  expect(keyCheck).toContain("holds no key");
+  await demo.byCamera("Sign in", "Ada", ADA.later);
+  await demo.says("holds no key");
 
   // The record holds the worker's requests too, and shows that the reload found the release in the cache.
   expect(demo.sent("/encoder.onnx")).toHaveLength(1);
