@@ -1,8 +1,9 @@
-"""Every public call and verb, small and large, beside dlib and beside the same models without protection.
+"""Every public call and verb, small and large, beside dlib, OpenCV and the same models without protection.
 
     python bench/pipeline.py [--faces FOLDER] [--only calls peers verbs frames]
+    python bench/pipeline.py [--faces FOLDER] [--only PART ...] [--earlier CHECKOUT]
 
-`frames`, which is not run by default, watches memory over 50,000 frames.
+Two parts run only by name: `earlier` compares with another commit, and `frames` watches memory over 50,000.
 """
 
 import argparse
@@ -15,11 +16,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from opencv_pipeline import OpenCvPipeline
 from PIL import Image
 
+import pyprivface
 from pyprivface import Capture, Encoder, Gallery, Key, Packet, Profile, Release, Signature, samples
 from pyprivface.audit import vrpi
 from pyprivface.capture.photo import decode
@@ -30,6 +35,7 @@ from pyprivface.models.backbone import load_backbone
 from pyprivface.models.runtime import open_session
 from pyprivface.people import list_photos
 
+WORKER = Path(__file__).with_name("version_worker.py")
 VERBS = [
     "--help",
     "doctor",
@@ -79,6 +85,11 @@ def compare(calls, inputs=(None,), seconds=0.5):
         print(f"{name:58}{median:10.3f} ms{ratio}", flush=True)
 
 
+def ask(worker, photo):
+    print(photo, file=worker.stdin, flush=True)
+    assert worker.stdout.readline(), "the worker failed"
+
+
 def jpeg(image):
     image.save(buffer := io.BytesIO(), "JPEG", quality=92)
     return buffer.getvalue()
@@ -96,6 +107,7 @@ def framed(path, size):
 class Bench:
     def __init__(self, folder, options):
         self.folder, self.key = folder, Key.generate()
+        self.checkout = options.earlier
         self.samples = samples.write_faces(folder / "faces")
         self.photos = [path for _, path in list_photos(options.faces or self.samples)][:64]
         self.few = shutil.copytree(self.samples, folder / "few", ignore=shutil.ignore_patterns("s[1-4]?"))
@@ -212,6 +224,40 @@ class Bench:
             1,
         )
 
+    def opencv(self):
+        backbone = load_backbone(samples.backbone())
+        theirs = OpenCvPipeline(samples.detector(), backbone, self.release.manifest["mirror"])
+        small = [photo.read_bytes() for photo in self.photos]
+        crop = self.capture.crop(small[0], "central")[None]
+        agreement = theirs(small[0]) @ graph.face_matcher(backbone, mirror=theirs.mirror)(crop)[0]
+        assert agreement > 0.95, "cv2.dnn must compute the same embedding"
+        int8 = Encoder(self.export("opencv-int8", precision="int8"))
+        calls = {
+            "ours": lambda photo: self.encoder.encode(self.capture.protect(photo, "central")),
+            "ours in int8": lambda photo: int8.encode(self.capture.protect(photo, "central")),
+            "OpenCV, unprotected": theirs,
+        }
+        frames = [jpeg(framed(photo, (640, 480))) for photo in self.photos[:16]]
+        for label, photos in (("small file", small), ("640x480 JPEG", frames)):
+            compare(
+                {f"photo to signature, {label}: {name}": call for name, call in calls.items()}, photos, 1.5
+            )
+
+    def earlier(self):
+        """Each version runs in a process of its own, and so pays the same for the pipe."""
+        here = Path(pyprivface.__file__).parents[1]
+        versions = {"ours": (here, []), "ours in int8": (here, ["int8"]), "earlier": (self.checkout, [])}
+        with ExitStack() as workers:
+            calls = {}
+            for name, (package, precision) in versions.items():
+                command = [sys.executable, WORKER, self.few, self.folder / name, *precision]
+                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+                worker = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(package)}, **pipes)
+                calls[f"photo to signature: {name}"] = partial(ask, workers.enter_context(worker))
+            for call in calls.values():  # wait for the exports
+                call(self.photos[0])
+            compare(calls, self.photos, 2)
+
     def verbs(self):
         (self.folder / "large.jpg").write_bytes(self.large)
         places = {
@@ -251,10 +297,13 @@ def main():
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=["calls", "peers", "verbs", "frames"],
-        default=["calls", "peers", "verbs"],
+        choices=["calls", "peers", "opencv", "earlier", "verbs", "frames"],
+        default=["calls", "peers", "opencv", "verbs"],
     )
+    parser.add_argument("--earlier", type=Path, help="a checkout of another commit, built in place")
     options = parser.parse_args()
+    if "earlier" in options.only and not (options.earlier and (options.earlier / "pyprivface").is_dir()):
+        parser.error("`--only earlier` needs --earlier with a built checkout")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = os.environ["XDG_CONFIG_HOME"] = (
             f"{folder}/home"  # not the user's ledger
