@@ -49,12 +49,14 @@ class Advice:
 
 def advise(servers: Servers, leaks: Leaks | Missing | None, people: int) -> dict[Deployment, Advice]:
     best = leaks.best() if isinstance(leaks, Leaks) else {}
+    # An encrypted row is pure noise, so its estimate shows what these photos give an attacker by chance.
+    luck = _NEGLIGIBLE + servers.exposures[Deployment.ON_DEVICE].figures.estimate
     advice = {}
     for deployment, exposure in servers.exposures.items():
         wording, figures = _WORDINGS[deployment], exposure.figures
         rebuilt = best.get(wording.holds)
         # A server with plain signatures is never called safe for want of photos to test it on.
-        exposed = deployment.shows_signatures or figures.lower_bound > 0 or figures.estimate > _NEGLIGIBLE
+        exposed = deployment.shows_signatures or figures.lower_bound > 0 or figures.estimate > luck
         finding = _success(exposure, rebuilt) if exposed else _failure(exposure, people)
         unexpected = exposed and not deployment.shows_signatures
         advice[deployment] = Advice(
