@@ -101,17 +101,6 @@ void average_in(Detection& mean, const Detection& other, double count) {
   }
 }
 
-// Runtimes differ in a network's last bits, and each look is placed by the one before. On a grid that is far
-// finer than the detector's errors, they nearly always agree to the bit, and so do their crops.
-void snap(Detection& face, const View& view) {
-  const double grid = std::ldexp(1, std::ilogb(std::abs(view.placement.step) / 16));
-  const auto snapped = [&](double value) { return grid * std::round(value / grid); };
-  face.centre = {snapped(face.centre.real()), snapped(face.centre.imag())};
-  face.width = snapped(face.width);
-  face.height = snapped(face.height);
-  for (Point& point : face.landmarks) point = {snapped(point.real()), snapped(point.imag())};
-}
-
 }  // namespace
 
 // The box around the oval that fills the detection's own.
@@ -186,7 +175,6 @@ std::vector<Detection> decode(const View& view, const Outputs& outputs, double m
       average_in(*face, cell, ++counts[face - faces.begin()]);
     }
   }
-  for (Detection& face : faces) snap(face, view);
   return faces;
 }
 
