@@ -1,6 +1,7 @@
 #include "capture/align.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/error.h"
@@ -22,6 +23,17 @@ Placement fit_template(const Landmarks& landmarks) {
     spread += std::norm(landmarks[i] - from);
   }
   return Placement::pinning(to, from, spread / agreement);
+}
+
+Placement snapped(const Placement& crop) {
+  constexpr Point kMiddle(kSide / 2, kSide / 2);
+  int exponent = 0;  // of the least power of two above the step, so that the grid follows the face's size
+  std::frexp(std::abs(crop.step), &exponent);
+  const auto to_bits = [&](Point point, int bits) {
+    const double unit = std::ldexp(1.0, exponent - bits);
+    return Point(std::round(point.real() / unit), std::round(point.imag() / unit)) * unit;
+  };
+  return Placement::pinning(kMiddle, to_bits(crop.at(kMiddle), 4), to_bits(crop.step, 10));
 }
 
 void cut_crop(const Frame& frame, const Placement& placement, uint8_t* crop) {

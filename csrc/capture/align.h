@@ -23,6 +23,12 @@ Point centroid(const Landmarks& landmarks);
 // Where the crop of these landmarks lies.
 Placement fit_template(const Landmarks& landmarks);
 
+// The nearest placement of a crop on a grid, which moves no point of the face by more than a fifth of a
+// pixel. Runtimes differ in the last bits of the detector's outputs, and one pixel that rounds the other way
+// in a view moves the next look. On the grid, all platforms cut the same pictures, unless a value lies on a
+// tie.
+Placement snapped(const Placement& crop);
+
 void cut_crop(const Frame& frame, const Placement& placement, uint8_t* crop);
 
 // Both steps, for landmarks from outside: x and y of each, checked. Returns false, and writes nothing, for a

@@ -72,7 +72,8 @@ Closeup Closeup::following(const Detection& last) {
 // The second steady look is at the mirror image, whose errors are partly others.
 View Closeup::view() const {
   View view{{}, kWindow, kWindow, View::kOnFace, steady_};
-  view.placement = Placement::pinning(view.middle(), crop_.at(kBoxCentre), crop_.step * kWindowStep);
+  const Placement crop = snapped(crop_);
+  view.placement = Placement::pinning(view.middle(), crop.at(kBoxCentre), crop.step * kWindowStep);
   return view;
 }
 

@@ -173,7 +173,7 @@ const char* advice_for(Problem problem) { return kProblems[int(problem)].advice;
 
 Assessment capture_crop(const Frame& frame, int reduction, const Detection& face, uint8_t* crop) {
   const Placement placement = place_crop(face.landmarks);
-  cut_crop(frame, placement.reduced(reduction), crop);
+  cut_crop(frame, snapped(placement).reduced(reduction), crop);
   const Measures is(crop);
   level(crop);
 

@@ -13,6 +13,8 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from pyprivface import Capture, Encoder, Signature, testing
 from pyprivface.errors import PoorPhotoError, SeveralFacesError
 
+ORIENTATION = 0x0112
+
 
 def saved(image, format="PNG", **options):
     file = io.BytesIO()
@@ -31,6 +33,19 @@ def in_a_room(*faces, size=(640, 480)):
     return room
 
 
+def sideways(face):
+    exif = Image.Exif()
+    exif[ORIENTATION] = 6
+    return saved(face.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=92)
+
+
+def cut_out(face):
+    layer, opaque = face.convert("RGBA"), Image.new("L", face.size)
+    ImageDraw.Draw(opaque).ellipse((0, 0, *face.size), fill=255)
+    layer.putalpha(opaque)
+    return saved(layer)
+
+
 def hidden(face):
     layer = face.convert("RGBA")
     layer.putalpha(0)
@@ -43,6 +58,17 @@ def masked(face):
     return saved(face)
 
 
+USABLE = {
+    "grey PNG": lambda face: saved(face.convert("L")),
+    "JPEG": lambda face: saved(in_a_room(face), "JPEG", quality=90),
+    "WebP": lambda face: saved(face, "WEBP", quality=90),
+    "turned by EXIF": sideways,
+    "tilted": lambda face: saved(in_a_room(face).rotate(25, Image.Resampling.BICUBIC)),
+    "upside down": lambda face: saved(face.rotate(180)),
+    "dim": lambda face: saved(face.point(lambda value: value // 4)),
+    "cut out": cut_out,
+    "across two tiles": lambda face: saved(in_a_room(face, size=(2230, 480))),
+}
 SPOILED = {
     "empty": lambda _: saved(in_a_room()),
     "hidden": hidden,
@@ -74,6 +100,21 @@ def manual():
     names = {}
     exec("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)), names)
     return SimpleNamespace(**names)
+
+
+@pytest.mark.parametrize("kind", USABLE)
+def test_crops_are_within_one_grey_level(kind, faces, capture, chromium):
+    for photo in map(USABLE[kind], faces):
+        expected, seen = capture.detector.choose(photo), chromium("look", photo, "only")
+        assert np.abs(from_hex(seen["crop"], np.uint8) - expected.crop.ravel().astype(int)).max() <= 1
+        assert seen["face"]["box"] == pytest.approx(expected.face.box._asdict(), abs=0.5)
+
+
+@pytest.mark.parametrize("choice", ["largest", "central"])
+def test_the_same_face_of_two_is_chosen(choice, faces, capture, chromium):
+    photo = saved(in_a_room(faces[0].resize((138, 168)), faces[1]))
+    crop = from_hex(chromium("look", photo, choice)["crop"], np.uint8)
+    assert np.abs(crop - capture.crop(photo, choice).ravel().astype(int)).max() <= 1
 
 
 @pytest.mark.parametrize("kind", SPOILED)

@@ -312,9 +312,7 @@ def test_on_aarch64_a_photo_gives_the_same_crop_and_person(native, python, relea
     found = native.client_of(*qemu, arm.programs / "seal_face")(
         release, KEY.public, photo("s5/1"), personal=MINE, crop=True
     )
-    # ARM's detector rounds otherwise. That moves a few samples by 1/64 of a pixel, and levelling enlarges it.
-    differences = abs(python.capture.crop(photo("s5/1")).astype(int) - found.crop)
-    assert differences.max() <= 1
+    assert abs(python.capture.crop(photo("s5/1")).astype(int) - found.crop).max() <= 1
     signature = Signature.unseal(found.sealed, KEY)
     same, other = (
         MINE.lock(python.signature(photo(name))).vector @ signature.vector for name in ("s5/1", "s14/1")
