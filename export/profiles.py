@@ -17,7 +17,7 @@ from pyprivface.train import Recipe, train
 
 
 def without_background(profile: Profile) -> Profile:
-    """Stop sending much of what lies outside the head. A decoder draws shading from it, and a backbone little.
+    """Stop sending much of what is outside the head. A decoder draws shading from it, a backbone little.
 
     Only for an even span does the stem read the 0 that is then sent as the middle of the range.
     """
