@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from pyprivface import Capture, Encoder, Key, Packet, PrivFaceError, Profile, samples
+from pyprivface import Capture, Encoder, Key, Packet, PrivFaceError, Profile, Release, samples
 from pyprivface.errors import ModelError
 from pyprivface.export import assemble, export_release, publish
 from pyprivface.export.linear_stem import linear_stem
@@ -57,6 +57,11 @@ def test_lower_precision_gives_a_smaller_release_of_its_own(
         ).max()
         < distance
     )
+
+
+def test_the_command_exports_a_client_release(cli, face_folder, tmp_path):
+    result = cli("export", "--samples", "--client-only", "--faces", face_folder, "--out", tmp_path / "client")
+    assert result.code == 0 and Release.open(tmp_path / "client").digest in result.out
 
 
 def test_a_client_release_protects_for_the_full_one_without_onnx_runtime(
