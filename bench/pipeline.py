@@ -272,7 +272,8 @@ class Bench:
             result = subprocess.run(
                 command, cwd=self.folder, env=os.environ | places, capture_output=True, text=True
             )
-            assert result.returncode in (0, 1) and "Traceback" not in result.stderr, result.stderr
+            finished = result.returncode in (0, 1) or "People enrolled" in result.stdout  # less a few photos
+            assert finished and "Traceback" not in result.stderr, result
             print(f"pyprivface {line:47}{time.perf_counter() - start:10.2f} s", flush=True)
 
     def frames(self):

@@ -80,7 +80,8 @@ if __name__ == "__main__":
         accuracy, psnr = figures["lfw_accuracy_percent"], figures["linear_decoder_psnr_db"]
         sent = f"{profile.epsilon_total:,.0f} | {profile.span.size:,}"
         print(f"| {label} | {sent} | {accuracy:.2f} | {psnr:.1f} | {figures['stem_psnr_db']:.1f} |")
-    plot(rows, unprotected, HERE.parent / "docs" / "tradeoff.png")
+    plot(rows, unprotected, work / "tradeoff.png")
     allocations = {"balanced": shipped["balanced"]} | {label: runs[label] for label in list(RUNS)[1:4]}
-    plot_budget(allocations, HERE.parent / "docs" / "budget.png")
+    plot_budget(allocations, work / "budget.png")
+    plot_budget(shipped, HERE.parent / "docs" / "budget.png")
     plot_channels(benchmark.known[0], runs, work / "channels.png")  # of a real face, so not for the docs
