@@ -27,9 +27,10 @@ def fuzz(native, tmp_path_factory):
             (folder / str(number)).write_bytes(seed)
         seconds = os.environ.get("PYPRIVFACE_FUZZ_SECONDS")
         limits = [f"-max_total_time={seconds}"] if seconds else [f"-runs={runs}", "-seed=1"]
-        log = native.run(
-            built / "tests/native" / program, *limits, "-max_len=4096", folder, cwd=folder
-        ).stderr
+        # libFuzzer's own limit reads a peak that is inherited from this process. The sanitizer's does not.
+        limits += ["-max_len=4096", "-rss_limit_mb=0", "-malloc_limit_mb=2048"]
+        env = os.environ | {"ASAN_OPTIONS": "hard_rss_limit_mb=2048"}
+        log = native.run(built / "tests/native" / program, *limits, folder, cwd=folder, env=env).stderr
         return int(re.findall(r"cov: (\d+)", log.decode())[-1])
 
     return run
