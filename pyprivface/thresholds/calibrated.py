@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyprivface.errors import FormatError, InputError, PoorSignatureError
 from pyprivface.thresholds import cohort as cohorts
-from pyprivface.thresholds.cohort import Cohort
+from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import Damage, Spoiled
 from pyprivface.thresholds.pooling import COMMON_RATE, USUAL_POWER, Pooling, fit_pooling, rank_within
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail
@@ -38,7 +38,7 @@ class Thresholds:
     people: int  # on whom they were measured
     tail: Tail
     locked_tail: Tail  # of plain cosines, since a locked signature shows the matcher no offset
-    cohort: Cohort = field(default_factory=Cohort.none)
+    cohort: Cohort | Neighbours = field(default_factory=Cohort.none)
     damage: Damage = field(default_factory=Damage.none)
     usual_offset: float = 0.0  # the cohort's, from which a discount for damage starts
     pool_power: float = USUAL_POWER
@@ -92,6 +92,10 @@ class Thresholds:
             fitted, pool_power=plain.power, pool_relief=plain.relief, locked_pool_power=locked.power
         )
 
+    @property
+    def has_cohort(self) -> bool:
+        return isinstance(self.cohort, Neighbours) or len(self.cohort.means) > 0
+
     def for_locked(self) -> Self:
         """For signatures under a personal key, which have no offsets."""
         changes: dict[str, Any] = {
@@ -143,6 +147,10 @@ class Thresholds:
         return rate < min(size * self.tail.measured_rate, 1)
 
     def to_bytes(self) -> bytes:
+        if isinstance(self.cohort, Neighbours):
+            raise InputError(
+                "These thresholds hold members' signatures. Save the release's thresholds instead."
+            )
         parts = {
             **{name: getattr(self, name) for name in ("people", *_NUMBERS)},
             **_tail_fields(self.tail),

@@ -11,27 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyprivface.thresholds.calibrated import Thresholds
-from pyprivface.thresholds.cohort import Cohort
+from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import FREE_SHARE
 from pyprivface.thresholds.pooling import USUAL_POWER, fit_pooling, rank_within
-from pyprivface.thresholds.tail import (
-    ENOUGH_PAIRS,
-    Strangers,
-    Tail,
-    closeness_of,
-    rate_uncertainty,
-    score_of,
-)
+from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail, closeness_of, rate_uncertainty
 
 Floats = NDArray[np.float32]
 Labels = NDArray[np.intp]
 
 MIN_PEOPLE = 5
 MAX_PEOPLE, MAX_PHOTOS, MAX_SIGNATURES = 1500, 3, 2000  # that a fit looks at
-_OWN_COHORT_FROM = 150  # people, if they are also three times the release's
-_SURE_COHORT_FROM = 600
+_OWN_COHORT_FROM = 150  # people, if they are also as many as the release's
+_MAX_NEIGHBOURS = 1400  # people; a gallery with more may be vast, and means cost far less for each row
 _RELIABLE_FROM = 100  # people
 _DOUBT, _PROOF = 0.5, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
+_OWN_CURVE_FROM, _OWN_CURVE_WHOLE = 1.5, 3.0  # likewise, for the curve of fewer than _RELIABLE_FROM
+# Some kinds of face are too rare among the members to show how alike they are. So rates are taken to be
+# (1 + this / people) times as high.
+_RARE_KINDS = 130
 _MAX_HUBS = 3
 
 
@@ -54,10 +51,10 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     )
 
     people = int(labels.max()) + 1
-    strangers = Strangers.compare(vectors, offsets, labels)
-    fitted = replace(release, tail=_reconciled(release, strangers))
-    if people >= max(_OWN_COHORT_FROM, 3 * release.people) and not len(release.cohort.means):
-        fitted = _with_own_cohort(fitted, strangers, vectors, labels)
+    if people >= max(_OWN_COHORT_FROM, release.people) and not release.has_cohort:
+        fitted = _with_own_cohort(release, vectors, labels)
+    else:
+        fitted = replace(release, tail=_reconciled(release, vectors, offsets, labels))
     several = np.count_nonzero(np.bincount(labels) > 1)
     better_placed = several >= min(release.people, _RELIABLE_FROM) or release.pool_power == USUAL_POWER
     if better_placed and (pooling := fit_pooling(vectors, labels, fitted.offsets)):
@@ -65,26 +62,24 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     return fitted
 
 
-def _with_own_cohort(
-    without: Thresholds, strangers: Strangers, vectors: Floats, labels: Labels
-) -> Thresholds:
-    """The members stand in for the cohort that a small calibration folder could not give, if that helps."""
-    # A small group of like faces gets no mean of its own, and must not pass for rare faces: so only the more
-    # crowded half is told apart.
-    cohort, unseen = Cohort.fit(vectors, labels, floor_share=0.5)
+def _with_own_cohort(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
+    """The members stand in for the cohort that a small calibration folder could not give."""
+    cohort: Cohort | Neighbours
+    if labels.max() < _MAX_NEIGHBOURS:
+        cohort, unseen = Neighbours.fit(vectors, labels)
+    else:
+        # A small group of like faces gets no mean of its own, and must not pass for rare faces: so only the
+        # more crowded half is told apart.
+        cohort, unseen = Cohort.fit(vectors, labels, floor_share=0.5)
     # The damage measures of a few people take many good photos for poor ones.
-    discounts = without.damage.discount(vectors)
-    spared = max(0.0, float(np.quantile(discounts, FREE_SHARE))) if len(without.damage.discounts) else 0.0
+    discounts = release.damage.discount(vectors)
+    spared = max(0.0, float(np.quantile(discounts, FREE_SHARE))) if len(release.damage.discounts) else 0.0
     usual = float(np.median(unseen)) - spared
-    # A member is part of a mean, and so has a larger offset than these. That errs on the safe side.
-    offsets = np.maximum(unseen, usual + discounts)
-    adjusted = Strangers.compare(vectors, offsets, labels)
-    # A few coarse means add noise, which must be paid for by strangers' scores falling more than members'.
-    before, after = (score_of(each.closeness_at(ENOUGH_PAIRS / each.pairs)) for each in (strangers, adjusted))
-    gain = before - after - 2 * (offsets.mean() - without.offsets(vectors).mean())
-    if strangers.people < _SURE_COHORT_FROM and gain < offsets.std() / 2:
-        return without
-    return replace(without, cohort=cohort, usual_offset=usual, tail=Tail.fit(adjusted))
+    # A member has a larger offset than these, which errs on the safe side.
+    strangers = Strangers.compare(vectors, np.maximum(unseen, usual + discounts), labels)
+    tail = Tail.fit(strangers)
+    tail = replace(tail, rates=np.minimum(tail.rates * (1 + _RARE_KINDS / strangers.people), 1))
+    return replace(release, cohort=cohort, usual_offset=usual, tail=tail)
 
 
 def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
@@ -111,24 +106,32 @@ def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
     return keep
 
 
-def _reconciled(release: Thresholds, members: Strangers) -> Tail:
-    excess, sure = _excess_over(release.tail, members)
-    if not sure and members.people <= min(release.people, _RELIABLE_FROM):
-        return release.tail
+def _reconciled(release: Thresholds, vectors: Floats, offsets: Floats, labels: Labels) -> Tail:
+    members = Strangers.compare(vectors, offsets, labels)
     own = Tail.fit(members)
     measured, expected = closeness_of(own.scores), closeness_of(release.tail.score_at(own.rates))
+    excess, deviations = _excess_over(release.tail, members)
+    sure = _ramp(deviations, _DOUBT, _PROOF)
     if members.people >= _RELIABLE_FROM:
         share = members.people / (members.people + release.people)
         raised = expected + np.where(measured > expected, sure, share) * (measured - expected)
-    else:  # their own curve is mostly margin, and takes the stronger proof
-        raised = expected + sure * np.maximum(sure * (measured - expected), excess)
+    else:
+        # Their own curve is mostly margin, and takes the stronger proof. Offsets hide that people are of one
+        # kind, but do not make up for all the look-alikes among them: so plain cosines are half a proof.
+        _, plainly = _excess_over(release.locked_tail, Strangers.compare(vectors, 0 * offsets, labels))
+        proven, kindred = (_ramp(found, _OWN_CURVE_FROM, _OWN_CURVE_WHOLE) for found in (deviations, plainly))
+        if not (sure or kindred) and members.people <= release.people:
+            return release.tail
+        raised = expected + np.maximum(
+            max(proven, kindred / 2) * (measured - expected), max(sure * excess, 0)
+        )
     weight = max(0.0, 1 - (release.people / members.people) ** 2)
     measured_rate = min(own.measured_rate, release.tail.measured_rate)
     return Tail.through((1 - weight) * raised + weight * measured, own.rates, measured_rate)
 
 
 def _excess_over(expected: Tail, members: Strangers) -> tuple[float, float]:
-    """How much closer than expected the members' closer pairs are, and how sure that is, from 0 to 1."""
+    """How much closer than expected the members' closer pairs are, and by how many standard deviations."""
     fewest = min(ENOUGH_PAIRS, members.pairs / 2.5)
     findings = []
     for count in fewest, max(fewest, members.pairs / 50), max(fewest, members.pairs / 6):
@@ -138,4 +141,8 @@ def _excess_over(expected: Tail, members: Strangers) -> tuple[float, float]:
         excess = float(members.closeness_at(rate) - here)
         findings.append((excess / max(deviation, 1e-9), excess))
     deviations, excess = max(findings)
-    return excess, float(np.clip((deviations - _DOUBT) / (_PROOF - _DOUBT), 0, 1))
+    return excess, deviations
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    return float(np.clip((value - start) / (end - start), 0, 1))

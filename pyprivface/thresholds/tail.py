@@ -3,10 +3,10 @@
 Closeness, -log(1 - score), is nearly normal between strangers: against the normal deviate z of the rate it
 gives a line. The table is measured as far as enough pairs of people support it, and then continues that line.
 
-Two things bend the line upwards. Real faces have look-alikes, which the constants here allow for; they were
-fitted on CFP and LFW's training people. And a population may hold tight groups, which show first in its few
-closest pairs, so the line is steepened until it passes through those too. bench/open_set.py checks the result
-on other people and other backbones.
+Two things bend the line upwards. Behind some encoders its slope grows with z squared, as faces have
+look-alikes; that bend shows long before the data ends, so it is measured too. And a population may hold tight
+groups, which show first in its few closest pairs, so the line is steepened until it passes through those.
+bench/open_set.py checks the result on other people and other backbones.
 """
 
 import math
@@ -24,8 +24,12 @@ Floats = NDArray[np.float32]
 ENOUGH_PAIRS = 20  # of people above a score, for its rate to count as measured
 _CLOSEST_PAIRS = (8, 4, 2, 1)
 _LUCK = 1.0  # of those pairs' own standard deviations, which are put down to chance
-# Of closeness against z squared, as a share of the slope: at first, and from where look-alikes begin.
-_BEND, _LOOK_ALIKE_BEND, _LOOK_ALIKES_FROM = 0.06, 0.25, 2.75
+# A bend is the share by which the slope grows for each unit of z squared. On CFP and LFW's training people it
+# lies between 0 and 0.06, depending on the encoder and on whether there is a cohort.
+_USUAL_BEND, _BEND_SPREAD, _LEAST_BEND = 0.032, 0.02, 0.008
+# A slope that has grown grows faster. The curve of up to so many people ends before any of that shows.
+_COMPOUNDING, _COMPOUNDING_PEOPLE = 7.0, 250
+_BEND_STRETCHES = 6  # of the curve, whose slopes are compared
 _SLOPE_SPAN = 1.5  # in z
 _STEEPEST = 3.2  # times the slope in the middle of the curve
 _SIGMAS = 1.645  # a one-sided 95% margin for the luck of the sample
@@ -115,15 +119,35 @@ class Tail:
         return -np.log(self.rates)
 
 
-def _rise(beyond: Table | float, last: float) -> Table:
-    """Of closeness at a slope of 1, from the last measured z to so much further."""
-    among_look_alikes = np.maximum(beyond - max(_LOOK_ALIKES_FROM - last, 0), 0)
-    return beyond + _BEND * beyond**2 + (_LOOK_ALIKE_BEND - _BEND) * among_look_alikes**2
+def _bend(strangers: Strangers, last: float) -> float:
+    """A regression of the slope's logarithm on z squared, drawn to the usual bend, and erring high."""
+    edges = np.linspace(last / 4, last, _BEND_STRETCHES + 1)
+    rates = _rates(edges)
+    slopes = np.log(np.maximum(np.diff(strangers.closeness_at(rates)), 1e-4))
+    weights = 1 / (1 / (-np.diff(rates) * strangers.pairs) + 0.5 / strangers.people)
+    squares = ((edges[1:] + edges[:-1]) / 2) ** 2
+    squares -= np.average(squares, weights=weights)
+    evidence = weights @ squares**2
+    precision = evidence + _BEND_SPREAD**-2
+    bend = (weights @ (squares * slopes) + _USUAL_BEND * _BEND_SPREAD**-2) / precision
+    luck = evidence**0.5 / precision  # one standard deviation of that estimate
+    return _compounded(max(float(bend + luck), _LEAST_BEND), strangers.people)
+
+
+def _compounded(bend: float, people: int) -> float:
+    return bend * (1 + _COMPOUNDING * bend * min(1, _COMPOUNDING_PEOPLE / people))
+
+
+def _rise(beyond: Table | float, last: float, bend: float) -> Table:
+    """Of closeness from the last measured z to so much further, if the slope before it averaged 1."""
+    mean_square = (last**3 - (last - _SLOPE_SPAN) ** 3) / (3 * _SLOPE_SPAN)
+    grown = ((last + beyond) ** 3 - last**3) / 3 - mean_square * beyond  # the integral of z squared's excess
+    return np.asarray(beyond + bend * grown)
 
 
 def _continued(strangers: Strangers, last: float, beyond: Table) -> Table:
     """The closeness at so much further than `last`, the z where the measured part ends."""
-    people = strangers.people
+    people, bend = strangers.people, _bend(strangers, last)
     low, high, before, end = strangers.closeness_at(_rates(np.array([-1, 0.5, last - _SLOPE_SPAN, last])))
     slope = (end - before) / _SLOPE_SPAN
     deviates = np.array(
@@ -134,14 +158,15 @@ def _continued(strangers: Strangers, last: float, beyond: Table) -> Table:
     climbs = (strangers.closeness_at(_rates(deviates)) - luck - end) * min(1, 60 / people)
     slope = max(
         slope,
-        *(climbs / _rise(np.maximum(deviates - last, 0.5), last)),
+        *(climbs / _rise(np.maximum(deviates - last, 0.5), last, bend)),
         0.0,
     )
     # A steep stretch is the step up to a tight group, and the curve levels off on top of it.
-    slope = min(slope, _STEEPEST * (high - low) / 1.5) if people >= 8 else slope
+    if people >= 8 and slope > (steepest := _STEEPEST * (high - low) / 1.5):
+        slope, bend = steepest, _compounded(_USUAL_BEND, people)
     slope = max(slope * (1 + 4 / people), 0.7 / people**0.5)  # a few people can all be alike, or all unlike
-    lift = max([0.0, *(climbs - slope * _rise(deviates - last, last))])
-    return end + lift + slope * _rise(beyond, last)
+    lift = max([0.0, *(climbs - slope * _rise(deviates - last, last, bend))])
+    return end + lift + slope * _rise(beyond, last, bend)
 
 
 def _rates(deviates: Table) -> Table:

@@ -66,14 +66,19 @@ def test_a_few_twins_or_one_forged_signature_move_the_threshold_little(gallery, 
 
 
 def test_nothing_of_the_forgotten_stays_in_the_thresholds(gallery, population, reopen, bare_release):
+    alike = np.array([own[0] for own in population(10, likeness=1)])
+
+    def cosine_needed(opened):
+        return opened.thresholds.threshold() + 2 * opened.thresholds.offsets(alike).mean()
+
     enrol(gallery, population(200))
-    usual = gallery.thresholds.threshold()
+    usual = cosine_needed(gallery)
     enrol(gallery, population(40, likeness=1), prefix="alike ")
-    assert gallery.thresholds.threshold() > usual + 0.1
+    assert cosine_needed(gallery) > usual + 0.1
     for leaving in ["alike 0"], [f"alike {n}" for n in range(40)]:
         before = gallery.thresholds
         gallery.forget(leaving)
         with reopen() as fresh:
             assert gallery.thresholds is not before
-            assert gallery.thresholds.threshold() == fresh.thresholds.threshold()
-    assert gallery.thresholds.threshold() == usual
+            assert cosine_needed(gallery) == cosine_needed(fresh)
+    assert cosine_needed(gallery) == usual

@@ -6,7 +6,7 @@ from scipy import stats
 
 from pyprivface.errors import FormatError, InputError
 from pyprivface.evaluate import open_set
-from pyprivface.thresholds import Thresholds, cohort
+from pyprivface.thresholds import Thresholds, cohort, fit_to_members
 from pyprivface.thresholds.damage import Spoiled
 
 
@@ -146,7 +146,7 @@ def test_members_stand_in_for_a_small_calibration(size):
     vectors, labels = crowded(4000, 2, 1)
     result = open_set([vectors], labels, Thresholds.fit(*crowded(20, 4, 0)), size, draws=4)
     assert result.strangers_let_in <= 1.3e-3
-    assert result.members_found > (0.4 if size == 300 else 0.05)
+    assert result.members_found > (0.7 if size == 300 else 0.05)
 
 
 def test_spoiled_strangers_are_discounted_and_faceless_signatures_refused():
@@ -170,3 +170,37 @@ def test_spoiled_strangers_are_discounted_and_faceless_signatures_refused():
         assert np.mean((cosines - offsets - offsets[:, None])[pairs] >= thresholds.threshold()) < 3e-3
     assert thresholds.refused(unit(void + 0.03 * rng.normal(size=(50, 128)))).all()
     assert thresholds.refused(foggy(strangers, 4)).mean() > 0.5
+
+
+@pytest.mark.parametrize("size", [500, 1000, 1600])
+def test_many_members_make_up_for_the_cohort_that_twenty_people_lack(normalised, size):
+    vectors, labels = crowded(5000, 2, 1)
+    few, many = (
+        open_set([vectors], labels, thresholds, size, draws=3)
+        for thresholds in (Thresholds.fit(*crowded(20, 4, 0)), normalised)
+    )
+    assert few.members_found > many.members_found - 0.08
+    assert few.strangers_let_in <= 1.3e-3
+
+
+def test_thresholds_that_hold_members_are_never_saved():
+    fitted = fit_to_members(Thresholds.fit(*crowded(20, 4, 0)), *crowded(200, 1, 1))
+    with pytest.raises(InputError, match="members' signatures"):
+        fitted.to_bytes()
+
+
+def heavy_tailed(people, seed):
+    """Faces differ in how many features they show, which bends strangers' curve more than any encoder has."""
+    rng = np.random.default_rng(seed)
+    return unit(rng.normal(size=(people, 256)) * rng.lognormal(sigma=0.8, size=(people, 256)))
+
+
+@pytest.mark.parametrize(
+    ("draw", "most"), [(heavy_tailed, 2e-3), (lambda people, seed: on_sphere(people, 1, seed)[0], 1e-3)]
+)
+def test_the_extrapolation_follows_the_bend_of_each_encoder(draw, most):
+    others = draw(5000, 99)
+    cosines = (others @ others.T)[np.triu_indices(len(others), 1)]
+    fits = [Thresholds.fit(draw(250, seed), np.arange(250)) for seed in range(10)]
+    rate = np.mean([np.mean(cosines >= fit.threshold(1e-3, 250)) for fit in fits]) * 250
+    assert 0.1e-3 < rate <= most
