@@ -38,8 +38,7 @@ def under_key(index: Index, key: bytes) -> dict[int, NDArray[np.bool_]]:
     """The rows that this key locked, as a mask for each chunk that has any."""
     masks = {}
     for number in index.people[index.keys[key]] if key in index.keys else ():
-        keys = index.chunks[number].rows.keys
-        if keys is not None and (mask := keys == np.void(key)).any():
+        if (mask := index.chunks[number].rows.under(key)).any():
             masks[number] = mask
     return masks
 

@@ -49,6 +49,16 @@ class Rows:
     def plain(self) -> Rows:
         return self if self.keys is None else replace(self.where(~self.locked()), keys=None)
 
+    def under(self, key: bytes) -> NDArray[np.bool_]:
+        """Which rows this key locked."""
+        if self.keys is None:
+            return np.zeros(len(self), bool)
+        # NumPy compares numbers many times faster than bytes, so the first eight sift the rows.
+        mask = np.ascontiguousarray(self.keys).view("<u8")[::4] == np.frombuffer(key, "<u8", 1)
+        for row in mask.nonzero()[0]:
+            mask[row] = self.key_at(row) == key
+        return mask
+
     def key_at(self, row: int) -> bytes:
         return NO_KEY if self.keys is None else self.keys[row].tobytes()
 

@@ -4,6 +4,7 @@ import hmac
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+import nacl.bindings
 import nacl.exceptions
 import nacl.public
 
@@ -64,7 +65,7 @@ def unseal(data: bytes, key: Key, challenge: bytes) -> Opened:
     if len(data) > MAX_SEALED_BYTES:
         raise SealError(f"These {len(data):,} bytes are more than any sealed packet or signature holds.")
     try:
-        envelope = nacl.public.SealedBox(nacl.public.PrivateKey(key.sealing_secret)).decrypt(data)
+        envelope = nacl.bindings.crypto_box_seal_open(data, bytes(key.public), key.sealing_secret)
     except nacl.exceptions.CryptoError:
         raise SealError(
             "These bytes do not open with this key: they were sealed to another key, or were changed or cut "

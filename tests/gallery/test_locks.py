@@ -9,7 +9,7 @@ import pytest
 from pyprivface import Gallery, PersonalKey, Signature
 from pyprivface.errors import InputError
 from pyprivface.gallery import OtherPersonError, PersonalKeyError, restore
-from pyprivface.gallery.rows import Rows
+from pyprivface.gallery.rows import KEY, Rows
 
 
 @pytest.fixture
@@ -135,3 +135,10 @@ def test_the_commands_sign_in_with_a_personal_key(cli, release, face_folder, tmp
     assert cli("gallery", "revoke", phone).code == 0 and cli(*signing_in).code == 1
     assert cli("identify", "me.png", "--personal-key", "laptop", "--false-match-rate", 0.05).code == 0
     assert cli("enroll", face_folder, "--personal-key", "phone").code == 2
+
+
+def test_keys_that_begin_alike_are_told_apart():
+    keys = [bytes(8) + bytes([n]) * 24 for n in (1, 2, 1, 0)]
+    rows = Rows(list("abcd"), *np.zeros((2, 4), np.int64), np.eye(4, dtype=np.float32), np.array(keys, KEY))
+    assert rows.under(keys[0]).tolist() == [True, False, True, False]
+    assert rows[1:].under(keys[0]).tolist() == [False, True, False]
