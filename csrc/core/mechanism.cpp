@@ -101,6 +101,7 @@ Mechanism::Mechanism(std::string_view profile) {
     gain[i] = bits_as<float>((bits_as<uint32_t>(float(span / (high - low))) & ~0xffu) | span);
     offset[i] = float((span + 1) / 2.0 - (low + high) / 2 * gain[i]);
     steps += span;
+    view_.sent[i / kPixels] = true;
   }
   in.require(steps > 0, "no coefficient has a share of the budget");
   in.require(epsilon_total_ >= kMinRate * double(steps) && epsilon_total_ < 1e300,

@@ -47,6 +47,7 @@ struct MechanismView {
   const Run* runs;       // in the packet's order
   uint32_t run_count;
   uint8_t heights[kBlocks][kColumns];  // lines in each column of each row: its highest kept u, plus 1
+  bool sent[kChannels];                // dctdp: whether any of a channel's coefficients has a span
 };
 
 PRIVFACE_INLINE constexpr size_t whole_groups(size_t count) { return (count + kGroup - 1) / kGroup * kGroup; }

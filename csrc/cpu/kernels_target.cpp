@@ -208,9 +208,8 @@ void transform_down(const Scratch& scratch, int u, float* out) {
 
 // Calls each(u, index of the channel's first coefficient) for the channels of one part.
 template <class Each>
-PRIVFACE_INLINE void each_channel(const uint8_t* crop, int part, Scratch& scratch, const Each& each) {
+PRIVFACE_INLINE void each_channel(int part, const Each& each) {
   const int plane = part / 8, v = part % 8;
-  transform_across(crop, plane, v, scratch);
   for (int u = v == 0; u < 8; ++u) each(u, size_t(plane * 63 + 8 * u + v - 1) * kPixels);
 }
 
@@ -218,14 +217,19 @@ PRIVFACE_INLINE void each_channel(const uint8_t* crop, int part, Scratch& scratc
 
 void transform(Layout layout, const uint8_t* crop, int part, Scratch& scratch, float* out) {
   if (layout == Layout::kCompact) return transform_compact(crop, scratch, out);
-  each_channel(crop, part, scratch, [&](int u, size_t first) { transform_down(scratch, u, out + first); });
+  transform_across(crop, part / 8, part % 8, scratch);
+  each_channel(part, [&](int u, size_t first) { transform_down(scratch, u, out + first); });
 }
 
 void protect(const MechanismView& mechanism, const NoiseKey& key, uint64_t face, const uint8_t* crop,
              int part, Scratch& scratch, int8_t* out) {
   if (mechanism.layout == Layout::kCompact) return protect_compact(mechanism, key, face, crop, scratch, out);
   static_assert(kPixels % kGroup == 0);
-  each_channel(crop, part, scratch, [&](int u, size_t first) {
+  bool transformed = false;
+  each_channel(part, [&](int u, size_t first) {
+    // A learned budget leaves most channels out. Which ones is public, so skipping them tells nothing.
+    if (!mechanism.sent[first / kPixels]) return void(memset(out + first, 0, kPixels));
+    if (!std::exchange(transformed, true)) transform_across(crop, part / 8, part % 8, scratch);
     transform_down(scratch, u, scratch.coefficients);
     perturb_groups(mechanism, key, face, first, kPixels, scratch.coefficients, out + first);
   });

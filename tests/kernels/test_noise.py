@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -153,3 +154,14 @@ def test_other_python_threads_run_while_the_kernel_does(crops, request):
     events.append("main")
     worker.join()
     assert events == ["main", 64]
+
+
+def test_dctdp_channels_without_a_budget_are_zero_and_leave_the_others_as_they_were(target, crops):
+    whole = Profile.calibrate(crops[:4], layout="dctdp", epsilon_mean=2)
+    sent = np.isin(np.arange(189), [0, 7, 16, 62, 70, 188])
+    span = whole.span * sent[:, None, None]
+    span[16].flat[:-1] = 0  # one coefficient is enough
+    span[16, -1, -1] = whole.span[16, -1, -1]
+    sparse = replace(whole, span=span, epsilon_total=whole.epsilon_total * span.sum() / whole.span.sum())
+    found, expected = (testing.protect(profile, crops[5:7], KEY) for profile in (sparse, whole))
+    assert found[:, 0].any() and (found == expected * (span > 0)).all()
