@@ -117,6 +117,7 @@ def run_demo(out: StrPath) -> Outcome:
             faces=scratch / "calibration",
             backbone=samples.backbone(),
             detector=samples.detector(),
+            precision="int8",
             ledger=scratch / "ledger",
             key=key,
         )

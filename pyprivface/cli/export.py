@@ -59,7 +59,7 @@ def export(
 ) -> None:
     """Join a profile and a backbone into an audited release."""
     from pyprivface import samples as kit
-    from pyprivface.export import Pixels, export_release, succession
+    from pyprivface.export import Pixels, export_release
     from pyprivface.models import hub
 
     exported = export_release(
@@ -80,14 +80,13 @@ def export(
     for path, reason in exported.skipped:
         typer.echo(f"Skipped {path}: {reason}", err=True)
     used = exported.release.manifest["calibration"]
-    predecessors = succession.open_predecessors(succeeds or ())
     lines = [
         f"Wrote {out} from {used['photos']} photos of {used['people']} people (equal error rate "
         f"{used['equal_error_rate']:.1%}).",
         f"Size: {exported.size_bytes / 1e6:.1f} MB. Latency: {exported.encode_ms:.1f} ms to encode a face in "
         f"{precision} on this machine.",
         *[FEW_PEOPLE] * (used["people"] < 100 and not client_only),
-        *([] if client_only else succession.describe(exported.release, predecessors)),
+        *exported.takeover,
         exported.audit["verdict"],
         f"Digest, for clients to pin with --release-digest: {exported.release.digest}",
         f"Report: {out / 'audit.html'}",

@@ -1,5 +1,6 @@
 """An encoder at a chosen precision, checked against the parts that it was made from."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from pyprivface import testing
 from pyprivface.batches import batches, spread_evenly
 from pyprivface.errors import ModelError
 from pyprivface.export import checks
@@ -50,6 +52,15 @@ def choose_stem(
     return stem
 
 
+def _calibration_packets(profile: Profile, crops: NDArray[np.uint8]) -> Iterator[NDArray[np.int8]]:
+    """Their noise is seeded, so that the same photos give the same encoder, and its galleries keep opening.
+
+    They go no further than this export, and of all that they show the encoder keeps each layer's range.
+    """
+    for number, batch in enumerate(batches(spread_evenly(crops, at_most=QUANTIZING_CROPS), 4)):
+        yield testing.protect(profile, batch, number.to_bytes(32, "little"))
+
+
 def assemble(
     profile: Profile,
     stem: onnx.ModelProto | None,
@@ -71,9 +82,8 @@ def assemble(
         return _unit(np.sum([_unit(back(view)) for view in views], axis=0))
 
     if precision == "int8":
-        sample = spread_evenly(crops, at_most=QUANTIZING_CROPS)
-        backbone = quantize(backbone, (front(profile.protect(batch)) for batch in batches(sample, 4)))
-        stem = stem and quantize_stem(stem, (profile.protect(batch) for batch in batches(sample, 4)))
+        backbone = quantize(backbone, map(front, _calibration_packets(profile, crops)))
+        stem = stem and quantize_stem(stem, _calibration_packets(profile, crops))
     model = graph.encoder(stem, backbone, mirror=mirror)
     if precision != "fp32":
         model = store_weights(model, precision)

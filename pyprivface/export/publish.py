@@ -35,6 +35,7 @@ class Exported:
     skipped: list[tuple[Path, str]]  # photos that could not be used, and why
     size_bytes: int  # of all of its files
     encode_ms: float  # one packet through the full release's encoder, on this machine
+    takeover: list[str]  # sentences on the earlier releases whose signatures it takes, or has had to drop
 
 
 @contextmanager
@@ -130,4 +131,7 @@ def export_release(
         written = Release.write(folder, files | report.files(), facts)
         report.record()  # first: after a kill, the ledger may count a release too many, but never too few
         size = sum(file.stat().st_size for file in folder.iterdir())
-    return Exported(replace(written, path=Path(out)), report.summary, people.skipped, size, encode_ms)
+    takeover = [] if client_only else succession.describe(written, predecessors)
+    return Exported(
+        replace(written, path=Path(out)), report.summary, people.skipped, size, encode_ms, takeover
+    )

@@ -56,7 +56,7 @@ def _batch_norm(
     graph: onnx.GraphProto, node: onnx.NodeProto, constants: list[Floats]
 ) -> list[onnx.NodeProto]:
     gain, shift, mean, variance = constants
-    epsilon = next((attribute.f for attribute in node.attribute if attribute.name == "epsilon"), 1e-5)
+    epsilon = _attributes(node).get("epsilon", 1e-5)
     scale = gain / np.sqrt(variance + epsilon)
     return [_scale_channels(graph, node.input[0], node.output[0], scale, shift - mean * scale)]
 
@@ -84,6 +84,22 @@ def _prelu(graph: onnx.GraphProto, node: onnx.NodeProto, slope: Floats) -> list[
     return nodes
 
 
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _average_pool(graph: onnx.GraphProto, node: onnx.NodeProto, channels: int) -> list[onnx.NodeProto]:
+    """As a depthwise convolution, which in int8 takes a fraction of the time."""
+    given = _attributes(node)
+    if any(given.get("pads", ())) or given.get("ceil_mode") or given.get("auto_pad", b"NOTSET") != b"NOTSET":
+        return [node]
+    shape = given["kernel_shape"]
+    weights = np.full((channels, 1, *shape), 1 / np.prod(shape), np.float32)
+    graph.initializer.append(numpy_helper.from_array(weights, name := f"{node.output[0]}/weights"))
+    kept = {key: given[key] for key in given.keys() & {"kernel_shape", "strides", "dilations"}}
+    return [helper.make_node("Conv", [node.input[0], name], node.output, group=channels, **kept)]
+
+
 def _is_per_channel(slope: Floats) -> bool:
     """Broadcast against (N, C, H, W)."""
     return slope.size == 1 or (slope.ndim >= 3 and slope.shape[-3] == slope.size)
@@ -97,6 +113,8 @@ def _replacement(
         return _batch_norm(graph, node, constants)
     if node.op_type == "PRelu" and _is_per_channel(constants[0]):
         return _prelu(graph, node, np.broadcast_to(constants[0].ravel(), channels))
+    if node.op_type == "AveragePool":
+        return _average_pool(graph, node, channels)
     return [node]
 
 

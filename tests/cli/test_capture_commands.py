@@ -70,6 +70,7 @@ def test_the_demo_leaves_a_release_and_measures_it(cli, tmp_path):
     result = cli("demo", "--out", tmp_path, "--json").json
     release = Release.open(tmp_path / "release")
     assert b"<html" in release.read("audit.html") and result["epsilon_total"] == release.profile.epsilon_total
+    assert release.manifest["precision"] == "int8"
     assert result["named_rightly"] > result["member_photos"] / 2 and result["strangers_let_in"] <= 3
     signed_in = result["sign_ins"]
     assert signed_in["owners"] > result["member_photos"] / 2 and signed_in["thieves_with_key"] <= 2

@@ -59,6 +59,15 @@ def test_lower_precision_gives_a_smaller_release_of_its_own(
     )
 
 
+def test_int8_gives_the_same_encoder_again_so_that_its_galleries_keep_opening(people):
+    profile, backbone = Profile.load("balanced"), load_backbone(samples.backbone())
+    stem, crops = assemble.choose_stem(profile, backbone, people.crops), people.crops[::5]
+    first, second = (
+        assemble.assemble(profile, stem, backbone, crops, precision="int8", mirror=True) for _ in range(2)
+    )
+    assert first == second
+
+
 def test_the_command_exports_a_client_release(cli, face_folder, tmp_path):
     result = cli("export", "--samples", "--client-only", "--faces", face_folder, "--out", tmp_path / "client")
     assert result.code == 0 and Release.open(tmp_path / "client").digest in result.out

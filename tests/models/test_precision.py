@@ -92,3 +92,16 @@ def test_a_transformers_sums_and_lone_depthwise_convolutions_stay_in_float(faces
     x = graph.Add(graph.Erf(x), graph.Tanh(x))
     operators = operators_that_run(quantize(graph.model(graph.Flatten(x), "out", (1152,)), [faces]), tmp_path)
     assert (operators["QLinearConv"], operators["Conv"], operators["Add"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"), [({"strides": [2, 2]}, 0), ({"pads": [1] * 4}, 1), ({"ceil_mode": 1}, 1)]
+)
+def test_an_average_pool_becomes_a_convolution_where_that_computes_the_same(options, kept, faces):
+    graph = Graph()
+    x = graph.AveragePool(graph.input("crop", np.float32, (3, 112, 112)), kernel_shape=[3, 2], **options)
+    model = graph.model(graph.ReduceMean(x, axes=[1, 3], keepdims=0), "out", ("rows",))
+    rewritten = integer_form(model)
+    assert sum(node.op_type == "AveragePool" for node in rewritten.graph.node) == kept
+    found, expected = (run(open_session(each), faces[:2]) for each in (rewritten, model))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
