@@ -93,8 +93,16 @@ void append_varint(std::string& message, uint64_t value) {
   message += char(value);
 }
 
-// The message without the fields at the end of this path of field numbers.
-std::string without(std::string_view message, const std::vector<uint32_t>& path, size_t depth = 0) {
+void append_field(std::string& message, uint32_t number, const std::string& contents) {
+  append_varint(message, 8 * number + kWithLength);
+  append_varint(message, contents.size());
+  message += contents;
+}
+
+using Edit = std::string (*)(std::string_view);
+
+// The message with the fields at the end of this path of field numbers edited or, for no edit, left out.
+std::string edited(std::string_view message, const std::vector<uint32_t>& path, Edit edit, size_t depth = 0) {
   const std::string name = "The detector";
   std::string kept;
   for (Fields fields(message, name); !fields.done();) {
@@ -102,13 +110,24 @@ std::string without(std::string_view message, const std::vector<uint32_t>& path,
     if (field.number != path[depth]) {
       kept += field.whole;
     } else if (depth + 1 < path.size()) {
-      const std::string inner = without(field.contents, path, depth + 1);
-      append_varint(kept, 8 * field.number + kWithLength);
-      append_varint(kept, inner.size());
-      kept += inner;
+      append_field(kept, field.number, edited(field.contents, path, edit, depth + 1));
+    } else if (edit) {
+      append_field(kept, field.number, edit(field.contents));
     }
   }
   return kept;
+}
+
+// Batch and channels stay: a runtime that knows the channels keeps its fast layout through the pooling.
+std::string with_open_sides(std::string_view shape) {
+  const std::string name = "The detector";
+  std::string opened;
+  int axis = 0;
+  for (Fields fields(shape, name); !fields.done(); ++axis) {
+    const Field size = fields.next();
+    append_field(opened, size.number, axis < 2 ? std::string(size.contents) : "");
+  }
+  return opened;
 }
 
 }  // namespace
@@ -132,9 +151,9 @@ void require_self_contained(std::string_view model, const std::string& name) {
 
 std::string without_shapes(std::string_view model) {
   constexpr uint32_t graph = 7, inputs = 11, outputs = 12, inner_values = 13, type = 2, tensor = 1, shape = 2;
-  std::string kept = without(model, {graph, inner_values});
-  kept = without(kept, {graph, inputs, type, tensor, shape});
-  return without(kept, {graph, outputs, type, tensor, shape});
+  std::string kept = edited(model, {graph, inner_values}, nullptr);
+  kept = edited(kept, {graph, inputs, type, tensor, shape}, with_open_sides);
+  return edited(kept, {graph, outputs, type, tensor, shape}, nullptr);
 }
 
 }  // namespace privface

@@ -15,7 +15,7 @@ from pyprivface.files import StrPath
 
 Choice = Literal["only", "largest", "central"]
 
-PREVIEW_SIDE = 1000  # a large JPEG is first decoded at about this size, and again if the search needs more
+PREVIEW_SIDE = 900  # a large JPEG is first decoded at about this size, and again if the search needs more
 _ERRORS = {"no_face": NoFaceError, "small": SmallFaceError}
 
 
@@ -61,7 +61,8 @@ class Detector:
         return self._search(photo, _native.Choice.all, bgr, specks=True)
 
     def _search(self, photo: Photo, choice: _native.Choice, bgr: bool, *, specks: bool) -> list[Sighting]:
-        with open_photo(photo, bgr=bgr, side=PREVIEW_SIDE) as pixels:
+        coarsest = 2 if choice == _native.Choice.all else 8  # a search for all goes on to half the size
+        with open_photo(photo, bgr=bgr, side=PREVIEW_SIDE, coarsest=coarsest) as pixels:
             search = _native.Search(pixels.width, pixels.height, choice)
             while not search.done():
                 pixels.require(search.allowed_reduction())

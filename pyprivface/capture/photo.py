@@ -53,7 +53,7 @@ class Pixels:
     than the upright photo, which is `width` by `height`.
     """
 
-    def __init__(self, source: Any, name: str, bgr: bool, side: int) -> None:
+    def __init__(self, source: Any, name: str, bgr: bool, side: int, coarsest: int) -> None:
         self._source, self._name = source, name
         self.reduction = 1
         self._rgb: NDArray[np.uint8] | None = None
@@ -63,7 +63,7 @@ class Pixels:
         elif isinstance(source, np.ndarray):
             self._hold(_from_array(source), bgr)
         else:
-            self._decode(side)
+            self._decode(side, coarsest)
 
     def rgb(self) -> NDArray[np.uint8]:
         return self.frame.rgb() if self._rgb is None else self._rgb
@@ -79,13 +79,13 @@ class Pixels:
         if self.reduction > max(reduction, 1):
             self._decode(int(max(self.width, self.height) / max(reduction, 1)))
 
-    def _decode(self, side: int) -> None:
-        """At the smallest size whose longer side is still `side` or more."""
+    def _decode(self, side: int, coarsest: int = 8) -> None:
+        """At the smallest size whose longer side is still `side` or more, but reduced at most so often."""
         with _explained(self._name):
             image = self._source.copy() if isinstance(self._source, Image.Image) else _open(self._source)
             width, height = image.size
             _check_size(width, height)
-            if (factor := max(width, height) // side) > 1:
+            if (factor := min(max(width, height) // side, coarsest)) > 1:
                 image.draft(None, (max(1, width // factor), max(1, height // factor)))
             self.reduction = round(max(width, height) / max(image.size))
             image = depth.to_eight_bits(image, self._source)
@@ -98,8 +98,10 @@ class Pixels:
 
 
 @contextmanager
-def open_photo(photo: Photo, *, bgr: bool = False, side: int = MAX_SIDE) -> Iterator[Pixels]:
-    """`bgr` says that an array comes from OpenCV. `side` is the least length of the first decoding."""
+def open_photo(
+    photo: Photo, *, bgr: bool = False, side: int = MAX_SIDE, coarsest: int = 8
+) -> Iterator[Pixels]:
+    """`bgr` says that an array comes from OpenCV. `side` and `coarsest` bound the first decoding."""
     name, source = "The photo", photo
     with ExitStack() as stack:
         if isinstance(photo, str | os.PathLike):
@@ -116,7 +118,7 @@ def open_photo(photo: Photo, *, bgr: bool = False, side: int = MAX_SIDE) -> Iter
                 "A photo is a path, bytes, an open file, a PIL image, a Frame or an RGB uint8 array, not "
                 f"{type(photo).__name__}."
             )
-        yield Pixels(source, name, bgr, side)
+        yield Pixels(source, name, bgr, side, coarsest)
 
 
 def decode(photo: Photo, *, bgr: bool = False) -> NDArray[np.uint8]:

@@ -5,12 +5,14 @@ import pickle
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from pyprivface import Capture, Encoder, Gallery, Key, Packet, samples
 from pyprivface.capture import Detector, detector, network
 from pyprivface.errors import PoorPhotoError, PoorSignatureError, SeveralFacesError
+from pyprivface.models.wire import without_shapes
 
 PEOPLE = "s1", "s5", "s22", "s32"
 
@@ -168,3 +170,10 @@ def test_a_gallery_takes_no_signature_of_a_faceless_packet(release, people, tmp_
                 gallery.enroll("nobody", signature, insist=True)
         assert gallery.identify(faceless) == [None] * len(faceless)
     assert not release.thresholds.refused(encoder.encode_crops(people.crops)).any()
+
+
+def test_the_detector_keeps_its_channels_and_takes_any_size():
+    model = onnx.load_from_string(without_shapes(samples.detector().read_bytes()))
+    (picture,) = model.graph.input
+    assert [dim.dim_value for dim in picture.type.tensor_type.shape.dim] == [1, 3, 0, 0]
+    assert not model.graph.value_info
