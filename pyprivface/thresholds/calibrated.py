@@ -13,6 +13,7 @@ from pyprivface.errors import FormatError, InputError, PoorSignatureError
 from pyprivface.thresholds import cohort as cohorts
 from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import Damage, Spoiled
+from pyprivface.thresholds.doubles import ordinary
 from pyprivface.thresholds.pooling import COMMON_RATE, USUAL_POWER, Pooling, fit_pooling, rank_within
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail
 
@@ -73,14 +74,23 @@ class Thresholds:
         )
         usual = float(np.median(offsets))
         offsets = np.maximum(offsets, usual + discounts[rows])
-        tail = Tail.fit(Strangers.compare(vectors, offsets, labels))
+        if people >= cohorts.MIN_PEOPLE:  # without offsets, a tight group would pass for doubles
+            kept = ordinary(vectors, offsets, labels)
+            vectors, offsets, labels = (
+                vectors[kept],
+                offsets[kept],
+                np.unique(labels[kept], return_inverse=True)[1],
+            )
+            tail = Tail.of_offset_scores(vectors, offsets, labels)
+        else:
+            tail = Tail.fit(Strangers.compare(vectors, offsets, labels))
         # Past this, not even a signature's own copy would match it. A few people show less of the range of
         # good photos, and so get more room.
         room = max((1 - float(tail.score_at(DEFAULT_RATE))) / 2 - usual, 1.25 * float(discounts.max()))
         fitted = cls(
             people=people,
             tail=tail,
-            locked_tail=Tail.fit(Strangers.compare(vectors, none, labels)),
+            locked_tail=Tail.fit(Strangers.compare(vectors, 0 * offsets, labels)),
             cohort=cohort,
             damage=damage.refusing_above(room * (1 + 30 / people)),
             usual_offset=usual,

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyprivface.thresholds.calibrated import Thresholds
 from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import FREE_SHARE
+from pyprivface.thresholds.doubles import ordinary
 from pyprivface.thresholds.pooling import USUAL_POWER, fit_pooling, rank_within
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail, closeness_of, rate_uncertainty
 
@@ -29,7 +30,6 @@ _OWN_CURVE_FROM, _OWN_CURVE_WHOLE = 1.5, 3.0  # likewise, for the curve of fewer
 # Some kinds of face are too rare among the members to show how alike they are. So rates are taken to be
 # (1 + this / people) times as high.
 _RARE_KINDS = 130
-_MAX_HUBS = 3
 
 
 def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
@@ -42,8 +42,7 @@ def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thre
     if len(labels) == 0 or labels.max() + 1 < MIN_PEOPLE:
         return release
     offsets = release.offsets(vectors)
-    firsts = np.unique(labels, return_index=True)[1]
-    usual = _ordinary(vectors[firsts], offsets[firsts])[labels]
+    usual = ordinary(vectors, offsets, labels)
     vectors, offsets, labels = (
         vectors[usual],
         offsets[usual],
@@ -80,30 +79,6 @@ def _with_own_cohort(release: Thresholds, vectors: Floats, labels: Labels) -> Th
     tail = Tail.fit(strangers)
     tail = replace(tail, rates=np.minimum(tail.rates * (1 + _RARE_KINDS / strangers.people), 1))
     return replace(release, cohort=cohort, usual_offset=usual, tail=tail)
-
-
-def _ordinary(vectors: Floats, offsets: Floats) -> NDArray[np.bool_]:
-    """Which people to measure on: not the few who resemble everyone, nor one of each of a few doubles."""
-    people = len(vectors)
-    scores = vectors @ vectors.T - offsets - offsets[:, None]
-    np.fill_diagonal(scores, -1)
-    keep = np.ones(people, bool)
-    if people < 8:
-        return keep
-    # Each person's two closest others. One forged signature can be the closest to all.
-    nearest = scores.argmax(1)
-    named = np.bincount(nearest, minlength=people)
-    hubs = np.argsort(-named)[: min(_MAX_HUBS, people // 8)]
-    keep[hubs[named[hubs] > max(4 + 2 * np.log(people), 0.05 * people) * min(1, people / 20)]] = False
-    scores[:, ~keep] = -1
-    nearest, best = scores.argmax(1), closeness_of(scores.max(1))
-
-    # A double lies far beyond the others' closest, and is so for both.
-    middle, upper = np.quantile(best[keep], [0.4, 0.8])
-    doubles = np.flatnonzero(keep & (best > upper + 4 * (upper - middle)))
-    for person in doubles[np.argsort(-best[doubles])][: 2 * max(3, people // 30)]:
-        keep[person] = not keep[nearest[person]]
-    return keep
 
 
 def _reconciled(release: Thresholds, vectors: Floats, offsets: Floats, labels: Labels) -> Tail:

@@ -104,6 +104,24 @@ class Tail:
         return cls.through(closeness, np.minimum.accumulate(bounded), float(bounded[len(rates) - 1]))
 
     @classmethod
+    def of_offset_scores(cls, vectors: Floats, offsets: Floats, labels: NDArray[np.intp]) -> Self:
+        """`fit`, for scores with a cohort's offsets. `labels` are 0, 1, 2, ...
+
+        Offsets bring tight groups down to the level of scattered faces, whose curve is steeper and so takes
+        over beyond the data. The least crowded third of the people are therefore also continued alone.
+        """
+        everyone = cls.fit(Strangers.compare(vectors, offsets, labels))
+        crowding = np.bincount(labels, offsets) / np.bincount(labels)
+        rows = np.isin(labels, np.argsort(crowding, kind="stable")[: len(crowding) // 3])
+        their_labels = np.unique(labels[rows], return_inverse=True)[1]
+        scattered = cls.fit(Strangers.compare(vectors[rows], offsets[rows], their_labels))
+        theirs = scattered.score_at(np.minimum(9 * everyone.rates, 1))  # they make a ninth of the pairs
+        scores = np.where(
+            everyone.rates < everyone.measured_rate, np.maximum(theirs, everyone.scores), everyone.scores
+        )
+        return cls.through(closeness_of(scores), everyone.rates, everyone.measured_rate)
+
+    @classmethod
     def through(cls, closeness: Table, rates: Table, measured_rate: float) -> Self:
         strictly_ascending = 1e-9 * np.arange(len(closeness))
         return cls(score_of(closeness) + strictly_ascending, rates, measured_rate)

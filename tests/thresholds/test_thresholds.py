@@ -204,3 +204,22 @@ def test_the_extrapolation_follows_the_bend_of_each_encoder(draw, most):
     fits = [Thresholds.fit(draw(250, seed), np.arange(250)) for seed in range(10)]
     rate = np.mean([np.mean(cosines >= fit.threshold(1e-3, 250)) for fit in fits]) * 250
     assert 0.1e-3 < rate <= most
+
+
+def test_a_few_people_under_two_names_leave_a_large_calibration_as_it_was():
+    vectors, labels = on_sphere(600, 2)
+    renamed = labels.copy()
+    renamed[1:24:2] = 600 + np.arange(12)
+    clean, doubled = (Thresholds.fit(vectors, each).threshold(1e-3, 100) for each in (labels, renamed))
+    assert doubled == pytest.approx(clean, abs=0.005)
+
+
+def test_the_rate_holds_where_scattered_kinds_take_over_from_tight_ones():
+    others = crowded(6000, 1, 99)[0]
+    pairs, rates = np.triu_indices(len(others), 1), []
+    for seed in range(1, 5):
+        thresholds = Thresholds.fit(*crowded(1000, 2, seed))
+        offsets = thresholds.offsets(others)
+        scores = (others @ others.T - offsets - offsets[:, None])[pairs]
+        rates.append(1000 * np.mean(scores >= thresholds.threshold(1e-3, 1000)))
+    assert np.mean(rates) <= 1.2e-3
