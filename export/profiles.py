@@ -8,23 +8,11 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from benchmark import Benchmark
 
 from pyprivface import Profile, progress
 from pyprivface.profile import SHIPPED
 from pyprivface.train import Recipe, train
-
-
-def without_background(profile: Profile) -> Profile:
-    """Stop sending much of what is outside the head. A decoder draws shading from it, a backbone little.
-
-    Only for an even span does the stem read the 0 that is then sent as the middle of the range.
-    """
-    rows, columns = np.divmod(profile.kept % (14 * 14), 14)
-    outside = np.hypot((columns - 6.5) / 7, (rows - 7) / 8) > 0.94
-    return replace(profile, span=np.where(outside & (profile.span % 2 == 0), 0, profile.span))
-
 
 if __name__ == "__main__":
     data, work = (Path(argument).resolve() for argument in sys.argv[1:3])
@@ -35,8 +23,6 @@ if __name__ == "__main__":
             Path(__file__).with_name(f"{name}.toml"), root=data, changes=[f"data.cache={work / 'crops'}"]
         )
         profile = Profile.load(train(recipe, work / name, report=print).profile)
-        if name == "balanced":  # which must keep the linear decoder under 20 dB
-            profile = without_background(profile)
         figures = benchmark.figures(profile, draws=1)
         replace(profile, card=profile.card | {"figures": figures}).save(SHIPPED / f"{name}.profile")
         print(name, profile, figures)

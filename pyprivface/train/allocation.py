@@ -57,6 +57,14 @@ def _by_importance(worth: np.ndarray, epsilon_total: float) -> np.ndarray:
     return np.bincount(best // MAX_SPAN, minlength=len(worth))
 
 
+def _on_head() -> np.ndarray:
+    """For each compact coefficient, whether its block shows an aligned head. A decoder draws shading from
+    the others, and a backbone little."""
+    rows, columns = np.mgrid[:14, :14]
+    blocks = np.hypot((columns - 6.5) / 7, (rows - 7) / 8) <= 0.94
+    return np.resize(blocks, Layout.COMPACT.size)
+
+
 def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: Tensor | None) -> Profile:
     """From one pass over (N,112,112,3) crops. `weights`, if given, come from `importance`."""
     layout = Layout(settings.layout)
@@ -64,6 +72,7 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
     worth, kept = statistics.variance, None
     if layout.selects:
         worth = worth if weights is None else worth * weights[:, 1:].flatten().numpy()
+        worth = worth * _on_head() if settings.region == "head" else worth
         kept = np.sort(np.argsort(-worth, kind="stable")[: settings.keep or 2500])
     sent = slice(None) if kept is None else kept
     low, high = (

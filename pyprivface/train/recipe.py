@@ -73,6 +73,7 @@ class Budget(Table):
     epsilon_total: PositiveFloat | None = None
     epsilon_mean: PositiveFloat | None = None
     keep: int | None = Field(default=None, ge=1, le=Layout.COMPACT.size)
+    region: Literal["crop", "head"] = "crop"
     range: Literal["minmax", "quantile", "learned"] = "learned"
     quantile: float = Field(0.1, gt=0, lt=0.5)
     allocation: Literal["uniform", "learned"] = "learned"
@@ -89,6 +90,8 @@ class Budget(Table):
             raise ValueError("give either epsilon_total or epsilon_mean")
         if not Layout(self.layout).selects and self.keep:
             raise ValueError('keep needs layout = "compact"')
+        if not Layout(self.layout).selects and self.region != "crop":
+            raise ValueError('region = "head" needs layout = "compact"')
         if self.allocation == "uniform" and self.start != "uniform":
             raise ValueError('allocation = "uniform" needs start = "uniform"')
         return self

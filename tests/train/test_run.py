@@ -197,3 +197,9 @@ def test_the_margin_handicaps_only_the_true_class(kind, own):
     assert loss.item() == pytest.approx(
         np.log(np.exp(8 * np.array([0.1, own, -0.3])).sum()) - 8 * own, rel=1e-5
     )
+
+
+def test_a_budget_for_the_head_sends_nothing_of_the_corners(recipe, tmp_path):
+    trained = train(recipe("adapt", "budget.region=head", "budget.keep=3000", "optimizer.steps=1"), tmp_path)
+    blocks = np.bincount(Profile.load(trained.profile).kept % 196, minlength=196).reshape(14, 14)
+    assert not blocks[:2, :2].any() and not blocks[-1, -2:].any() and blocks[5:9, 4:10].all()
