@@ -38,7 +38,7 @@ def build_site(site, release):
             shutil.copytree(faces / f"s{person}", site / f"calibration/s{person}")
         models = {"backbone": samples.backbone(), "detector": samples.detector(), "mirror": False}
         private = {"ledger": site / "ledger", "key": Key.generate()}
-        export_release(site / "release", faces=site / "calibration", **models, **private)
+        export_release(site / "release", faces=site / "calibration", precision="int8", **models, **private)
     else:
         shutil.copytree(release, site / "release")
     subprocess.run(["npm", "install", "--silent", "--legacy-peer-deps", "--prefix", site, *PEER], check=True)
