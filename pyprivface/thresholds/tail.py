@@ -122,7 +122,7 @@ class Tail:
         return cls.through(closeness_of(scores), everyone.rates, everyone.measured_rate)
 
     @classmethod
-    def through(cls, closeness: Table, rates: Table, measured_rate: float) -> Self:
+    def through(cls, closeness: NDArray[np.floating], rates: Table, measured_rate: float) -> Self:
         strictly_ascending = 1e-9 * np.arange(len(closeness))
         return cls(score_of(closeness) + strictly_ascending, rates, measured_rate)
 
