@@ -36,6 +36,7 @@ from pyprivface.models.runtime import open_session
 from pyprivface.people import list_photos
 
 WORKER = Path(__file__).with_name("version_worker.py")
+RUN = 10  # photos
 VERBS = [
     "--help",
     "doctor",
@@ -88,6 +89,11 @@ def compare(calls, inputs=(None,), seconds=0.5):
 def ask(worker, photo):
     print(photo, file=worker.stdin, flush=True)
     assert worker.stdout.readline(), "the worker failed"
+
+
+def each(call, photos):
+    for photo in photos:
+        call(photo)
 
 
 def jpeg(image):
@@ -233,8 +239,8 @@ class Bench:
         assert agreement > 0.95, "cv2.dnn must compute the same embedding"
         int8 = Encoder(self.export("opencv-int8", precision="int8"))
         calls = {
-            "ours": lambda photo: self.encoder.encode(self.capture.protect(photo, "central")),
             "ours in int8": lambda photo: int8.encode(self.capture.protect(photo, "central")),
+            "ours in fp32": lambda photo: self.encoder.encode(self.capture.protect(photo, "central")),
             "OpenCV, unprotected": theirs,
         }
         frames = [jpeg(framed(photo, (640, 480))) for photo in self.photos[:16]]
@@ -246,7 +252,11 @@ class Bench:
     def earlier(self):
         """Each version runs in a process of its own, and so pays the same for the pipe."""
         here = Path(pyprivface.__file__).parents[1]
-        versions = {"ours": (here, []), "ours in int8": (here, ["int8"]), "earlier": (self.checkout, [])}
+        versions = {
+            "ours in int8": (here, ["int8"]),
+            "ours in fp32": (here, []),
+            "earlier": (self.checkout, []),
+        }
         with ExitStack() as workers:
             calls = {}
             for name, (package, precision) in versions.items():
@@ -256,7 +266,9 @@ class Bench:
                 calls[f"photo to signature: {name}"] = partial(ask, workers.enter_context(worker))
             for call in calls.values():  # wait for the exports
                 call(self.photos[0])
-            compare(calls, self.photos, 2)
+            compare(calls, self.photos, 2)  # each photo then finds the caches cold
+            runs = [self.photos[start : start + RUN] for start in range(0, len(self.photos) - RUN + 1, RUN)]
+            compare({f"{name}, {RUN} in a row": partial(each, call) for name, call in calls.items()}, runs, 2)
 
     def verbs(self):
         (self.folder / "large.jpg").write_bytes(self.large)

@@ -44,7 +44,8 @@ class Crowd:
 
     def __init__(self, gallery, release, key, people):
         self._rng, self._release, self._public = np.random.default_rng(1), release, key.public
-        self._newcomers = itertools.count()
+        # Made beforehand: a matrix product leaves the threads of NumPy's BLAS spinning on the server's core.
+        self._newcomers = enumerate(itertools.cycle(self._faces(VISITORS)))
         plain = self._faces(people)
         locked = [PersonalKey.generate().lock(face) for face in self._faces(people)]
         gallery.enroll_many([f"member {n}" for n in range(people)], locked, insist=True)
@@ -67,8 +68,9 @@ class Crowd:
         ) == name
 
     async def enroll(self, backend):
-        name = f"newcomer {next(self._newcomers)}"
-        challenge, sealed = await self._sealed(backend, PersonalKey.generate().lock(self._faces(1)[0]))
+        number, face = next(self._newcomers)
+        name = f"newcomer {number}"
+        challenge, sealed = await self._sealed(backend, PersonalKey.generate().lock(face))
         return "key_id" in await backend.post(
             "/v1/enroll", {"name": name, "challenge": challenge, "sealed": [sealed]}
         )

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from pyprivface import kernels
+from pyprivface.profile import Profile
 from pyprivface.timing import time_call
 
 CROP_BYTES = 112 * 112 * 3
@@ -27,6 +28,9 @@ class Floor:
         copying = time_call(lambda given: np.copyto(target, given), [source], seconds)
         return cls(4 * CACHED_WORDS / drawing.fastest_us, 2 * UNCACHED_BYTES / copying.fastest_us)
 
-    def microseconds(self, values: int) -> float:
+    def microseconds(self, profile: Profile) -> float:
         """For one face: the longer of drawing a word for each value, and moving the crop and the values."""
-        return max(4 * values / self.chacha, (CROP_BYTES + values) / self.memory)
+        values = drawn = profile.span.size
+        if profile.layout.upsampled:  # a channel without a budget draws nothing
+            drawn = int(profile.span.any(axis=(1, 2)).sum()) * profile.span[0].size
+        return max(4 * drawn / self.chacha, (CROP_BYTES + values) / self.memory)

@@ -36,7 +36,7 @@ class Sweep:
     devices: Sequence[str] = ()
     batches: Sequence[int] = ()
     threads: Sequence[int] = ()
-    profile: Profile | StrPath = "balanced"  # for its own layout; the other is calibrated on the crops
+    profile: Profile | StrPath = "balanced"  # for its own layout; the other is calibrated on drawn crops
     seconds: float = 0.1  # for each row
     peers: bool = True
     compiled: bool = False  # also torch.compile, which takes long to start
@@ -118,7 +118,7 @@ def _cpu_rows(
     if sweep.peers and setting.batch <= LARGEST_PEER_BATCH[profile.layout]:
         for name, peer in installed_peers(profile, "cpu", setting.threads, compiled=sweep.compiled):
             yield setting.timed(name, time_call(peer, inputs, sweep.seconds))
-    least = floor.microseconds(profile.span.size) * setting.batch / setting.threads
+    least = floor.microseconds(profile) * setting.batch / setting.threads
     yield replace(setting, name="floor", p50_us=least)
 
 
@@ -142,6 +142,8 @@ def _with_ratios(rows: list[KernelRow]) -> Iterator[KernelRow]:
 
 def time_kernel(sweep: Sweep, crops: NDArray[np.uint8] | None = None) -> Iterator[KernelRow]:
     """Rows as they are measured, on (N, 112, 112, 3) crops or else on drawn ones."""
+    # A profile sends no colour if none varies, and the kernel would then skip two thirds of its work.
+    calibration = drawn_crops(32, colours_vary=True)
     crops = drawn_crops(CROPS_IN_TURN) if crops is None else kernels.as_crops(crops)
     if len(crops) < 2:
         raise InputError("The benchmark needs two crops or more. Pass more, or none for drawn ones.")
@@ -151,7 +153,7 @@ def time_kernel(sweep: Sweep, crops: NDArray[np.uint8] | None = None) -> Iterato
     for layout in map(Layout, sweep.layouts or Layout):
         profile = given
         if given.layout != layout:
-            profile = Profile.calibrate(crops[:32], layout=layout, epsilon_mean=PAPER_EPSILON_MEAN)
+            profile = Profile.calibrate(calibration, layout=layout, epsilon_mean=PAPER_EPSILON_MEAN)
         for device, batch in itertools.product(devices, sweep.batches or USUAL_BATCHES[layout]):
             inputs = _batches(crops, batch, profile)
             if device != "cpu":

@@ -42,15 +42,15 @@ def _drawing() -> Image.Image:
     return image.reduce(OVERSAMPLING).filter(ImageFilter.GaussianBlur(0.6))
 
 
-def _with_grain(image: Image.Image, count: int) -> NDArray[np.uint8]:
+def _with_grain(image: Image.Image, count: int, channels: int = 1) -> NDArray[np.uint8]:
     """A sensor's grain, on which a JPEG's cost depends. The kernel's depends on no pixel."""
-    grain = np.random.default_rng(0).integers(-4, 5, (count, image.height, image.width, 1), np.int16)
+    grain = np.random.default_rng(0).integers(-4, 5, (count, image.height, image.width, channels), np.int16)
     return np.clip(np.asarray(image) + grain, 0, 255).astype(np.uint8)
 
 
-def drawn_crops(count: int) -> NDArray[np.uint8]:
+def drawn_crops(count: int, *, colours_vary: bool = False) -> NDArray[np.uint8]:
     """(count, 112, 112, 3), all different."""
-    return _with_grain(_drawing().resize((112, 112), box=HEAD), count)
+    return _with_grain(_drawing().resize((112, 112), box=HEAD), count, 3 if colours_vary else 1)
 
 
 def drawn_photo() -> bytes:

@@ -119,10 +119,10 @@ class Tail:
         scores = np.where(
             everyone.rates < everyone.measured_rate, np.maximum(theirs, everyone.scores), everyone.scores
         )
-        return cls.through(closeness_of(scores), everyone.rates, everyone.measured_rate)
+        return cls.through(closeness_of(scores).astype(np.float64), everyone.rates, everyone.measured_rate)
 
     @classmethod
-    def through(cls, closeness: NDArray[np.floating], rates: Table, measured_rate: float) -> Self:
+    def through(cls, closeness: Table, rates: Table, measured_rate: float) -> Self:
         strictly_ascending = 1e-9 * np.arange(len(closeness))
         return cls(score_of(closeness) + strictly_ascending, rates, measured_rate)
 
