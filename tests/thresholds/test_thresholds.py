@@ -223,3 +223,8 @@ def test_the_rate_holds_where_scattered_kinds_take_over_from_tight_ones():
         scores = (others @ others.T - offsets - offsets[:, None])[pairs]
         rates.append(1000 * np.mean(scores >= thresholds.threshold(1e-3, 1000)))
     assert np.mean(rates) <= 1.2e-3
+
+
+def test_members_as_their_own_cohort_take_an_empty_batch():
+    fitted = fit_to_members(Thresholds.fit(*crowded(20, 4, 0)), *crowded(200, 1, 1))
+    assert fitted.has_cohort and fitted.offsets(np.zeros((0, 64), np.float32)).shape == (0,)
