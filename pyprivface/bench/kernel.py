@@ -142,8 +142,6 @@ def _with_ratios(rows: list[KernelRow]) -> Iterator[KernelRow]:
 
 def time_kernel(sweep: Sweep, crops: NDArray[np.uint8] | None = None) -> Iterator[KernelRow]:
     """Rows as they are measured, on (N, 112, 112, 3) crops or else on drawn ones."""
-    # A profile sends no colour if none varies, and the kernel would then skip two thirds of its work.
-    calibration = drawn_crops(32, colours_vary=True)
     crops = drawn_crops(CROPS_IN_TURN) if crops is None else kernels.as_crops(crops)
     if len(crops) < 2:
         raise InputError("The benchmark needs two crops or more. Pass more, or none for drawn ones.")
@@ -153,6 +151,8 @@ def time_kernel(sweep: Sweep, crops: NDArray[np.uint8] | None = None) -> Iterato
     for layout in map(Layout, sweep.layouts or Layout):
         profile = given
         if given.layout != layout:
+            # A profile sends no colour if none varies, and the kernel would then skip two thirds of its work.
+            calibration = drawn_crops(32, colours_vary=True)
             profile = Profile.calibrate(calibration, layout=layout, epsilon_mean=PAPER_EPSILON_MEAN)
         for device, batch in itertools.product(devices, sweep.batches or USUAL_BATCHES[layout]):
             inputs = _batches(crops, batch, profile)

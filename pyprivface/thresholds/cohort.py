@@ -63,7 +63,7 @@ class Neighbours:
     """
 
     members: SearchBlocks
-    floor: float = 0.0
+    floor: float
 
     @classmethod
     def fit(cls, vectors: Floats, labels: NDArray[np.intp]) -> tuple[Self, Floats]:
