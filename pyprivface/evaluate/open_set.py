@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyprivface.errors import InputError
 from pyprivface.evaluate.metrics import Floats, roc
 from pyprivface.thresholds import DEFAULT_RATE, Thresholds, check_rate, fit_to_members
+from pyprivface.thresholds.labels import numbered
 from pyprivface.thresholds.pooling import pool
 
 
@@ -51,7 +52,7 @@ def open_set(
     is an unusable photo: it enrols nothing, misses as a member and is left out as a stranger. Without
     `thresholds`, they are set on these very people, which flatters a little.
     """
-    labels = np.unique(np.asarray(labels), return_inverse=True)[1]
+    labels = numbered(labels)
     if not 1 <= people <= most_people(labels) or photos < 1 or draws < 1:
         raise InputError(
             f"These photos allow 1 to {most_people(labels)} people, with a photo and a draw or more."

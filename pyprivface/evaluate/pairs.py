@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyprivface.errors import FormatError, InputError
 from pyprivface.files import StrPath
 from pyprivface.people import list_photos
+from pyprivface.thresholds.labels import numbered
 
 MAX_FILE_BYTES = 1 << 26
 
@@ -55,7 +56,7 @@ class Pairs:
                 if (name, index) not in files:
                     raise InputError(f"{path}, line {number}: {photos} has no photo {index!r} of {name!r}.")
             rows.append([used.setdefault(photo, len(used)) for photo in both])
-        labels = np.unique([name for name, _ in used], return_inverse=True)[1]
+        labels = numbered([name for name, _ in used])
         first, second = np.array(rows, np.int64).reshape(-1, 2).T
         in_folds = len(counts) == 2 and counts[0] > 1
         folds = np.arange(len(rows)) // (2 * counts[1] or 1) if in_folds else 10
@@ -65,7 +66,7 @@ class Pairs:
     def from_folder(cls, folder: StrPath, count: int = 3000) -> Self:
         """Up to `count` pairs of each kind. The same folder always gives the same pairs."""
         names, paths = zip(*list_photos(folder), strict=True)
-        labels = np.unique(names, return_inverse=True)[1]
+        labels = numbered(names)
         sizes = np.bincount(labels)
         if len(sizes) < 2 or sizes.max() < 2:
             raise InputError(f"{folder} needs two people or more, and two photos of at least one of them.")

@@ -20,7 +20,7 @@ from pyprivface.files import StrPath
 from pyprivface.people import People
 from pyprivface.release import Release
 from pyprivface.thresholds import Thresholds
-from pyprivface.thresholds.pooling import rank_within
+from pyprivface.thresholds.labels import rank_within
 
 Floats = NDArray[np.float32]
 

@@ -14,6 +14,7 @@ import numpy as np
 from pyprivface.gallery.index import Chunk, Index, Snapshot
 from pyprivface.gallery.rows import Rows
 from pyprivface.thresholds import Thresholds, fit_to_members, members
+from pyprivface.thresholds.labels import first_rows
 from pyprivface.thresholds.pooling import Pools, pool
 
 REFIT_GROWTH = 1.1  # a fit costs as much as thousands of searches, and a few more people change little
@@ -109,7 +110,7 @@ class Templates:
         else:
             labels = _labels(rows)
             vectors = pool(rows.vectors, labels).scaled(thresholds.pool_power)
-            rows = rows.at(np.unique(labels, return_index=True)[1])
+            rows = rows.at(first_rows(labels))
         return Chunk.of(replace(rows, vectors=vectors), thresholds.offsets(vectors))
 
 

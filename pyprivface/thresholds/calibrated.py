@@ -14,7 +14,8 @@ from pyprivface.thresholds import cohort as cohorts
 from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import Damage, Spoiled
 from pyprivface.thresholds.doubles import ordinary
-from pyprivface.thresholds.pooling import COMMON_RATE, USUAL_POWER, Pooling, fit_pooling, rank_within
+from pyprivface.thresholds.labels import numbered, rank_within
+from pyprivface.thresholds.pooling import COMMON_RATE, USUAL_POWER, Pooling, fit_pooling
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail
 
 Floats = NDArray[np.float32]
@@ -61,13 +62,12 @@ class Thresholds:
             raise InputError("Thresholds need a label for each signature, and two people or more.")
         if not (abs(np.linalg.norm(vectors, axis=1) - 1) < 1e-3).all():
             raise InputError("Thresholds need signatures of length 1, as the encoder gives them.")
-        labels = np.unique(labels, return_inverse=True)[1]
+        labels = numbered(labels)
         damage, discounts = Damage.fit(vectors, labels, spoiled, faceless)
         # Everyone's first photo before anyone's second.
-        rows = np.lexsort([np.random.default_rng(0).random(len(labels)), rank_within(labels)])[
-            :MAX_SIGNATURES
-        ]
-        vectors, labels = vectors[rows], np.unique(labels[rows], return_inverse=True)[1]
+        order = np.lexsort([np.random.default_rng(0).random(len(labels)), rank_within(labels)])
+        rows = order[:MAX_SIGNATURES]
+        vectors, labels = vectors[rows], numbered(labels[rows])
         people, none = int(labels.max()) + 1, np.zeros(len(rows), np.float32)
         cohort, offsets = (
             Cohort.fit(vectors, labels) if people >= cohorts.MIN_PEOPLE else (Cohort.none(), none)
@@ -76,11 +76,7 @@ class Thresholds:
         offsets = np.maximum(offsets, usual + discounts[rows])
         if people >= cohorts.MIN_PEOPLE:  # without offsets, a tight group would pass for doubles
             kept = ordinary(vectors, offsets, labels)
-            vectors, offsets, labels = (
-                vectors[kept],
-                offsets[kept],
-                np.unique(labels[kept], return_inverse=True)[1],
-            )
+            vectors, offsets, labels = vectors[kept], offsets[kept], numbered(labels[kept])
             tail = Tail.of_offset_scores(vectors, offsets, labels)
         else:
             tail = Tail.fit(Strangers.compare(vectors, offsets, labels))

@@ -13,6 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.thresholds.labels import first_rows
+
 Floats = NDArray[np.float32]
 
 MIN_PEOPLE = 8  # with fewer, a fitted direction would describe them, and a release holds nobody's signature
@@ -56,7 +58,7 @@ class Damage:
         # Faceless signatures are one more way, whose people are nobody's.
         anyone = spoiled[0].rows
         groups = [*spoiled, *(Spoiled(-1, np.resize(anyone, len(kind)), kind) for kind in faceless)]
-        usual = _closeness(vectors[np.unique(labels, return_index=True)[1][:500]])
+        usual = _closeness(vectors[first_rows(labels)[:500]])
         needs = [_needed_discount(group, vectors, usual) for group in groups]
         sizes = [len(group.rows) for group in groups]
         copies = _Copies(

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.thresholds.labels import first_rows
 from pyprivface.thresholds.tail import closeness_of
 
 Floats = NDArray[np.float32]
@@ -17,7 +18,7 @@ def ordinary(vectors: Floats, offsets: Floats, labels: NDArray[np.intp]) -> NDAr
 
     `labels` are 0, 1, 2, ... Each person is judged by their first row.
     """
-    firsts = np.unique(labels, return_index=True)[1]
+    firsts = first_rows(labels)
     vectors, offsets, people = vectors[firsts], offsets[firsts], len(firsts)
     keep = np.ones(people, bool)
     if people < _MIN_PEOPLE:

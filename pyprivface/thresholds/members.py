@@ -14,11 +14,11 @@ from pyprivface.thresholds.calibrated import Thresholds
 from pyprivface.thresholds.cohort import Cohort, Neighbours
 from pyprivface.thresholds.damage import FREE_SHARE
 from pyprivface.thresholds.doubles import ordinary
-from pyprivface.thresholds.pooling import USUAL_POWER, fit_pooling, rank_within
+from pyprivface.thresholds.labels import Labels, numbered, rank_within
+from pyprivface.thresholds.pooling import USUAL_POWER, fit_pooling
 from pyprivface.thresholds.tail import ENOUGH_PAIRS, Strangers, Tail, closeness_of, rate_uncertainty
 
 Floats = NDArray[np.float32]
-Labels = NDArray[np.intp]
 
 MIN_PEOPLE = 5
 MAX_PEOPLE, MAX_PHOTOS, MAX_SIGNATURES = 1500, 3, 2000  # that a fit looks at
@@ -34,20 +34,16 @@ _RARE_KINDS = 130
 
 def fit_to_members(release: Thresholds, vectors: Floats, labels: Labels) -> Thresholds:
     """`vectors` are enrolled signatures of length 1, and `labels` their people. Nothing is stored."""
-    labels = np.unique(labels, return_inverse=True)[1]
+    labels = numbered(labels)
     ranks = rank_within(labels)
     rows = np.flatnonzero((labels < MAX_PEOPLE) & (ranks < MAX_PHOTOS) & ~release.refused(vectors))
     rows = rows[np.argsort(ranks[rows], kind="stable")[:MAX_SIGNATURES]]
-    vectors, labels = vectors[rows], np.unique(labels[rows], return_inverse=True)[1]
+    vectors, labels = vectors[rows], numbered(labels[rows])
     if len(labels) == 0 or labels.max() + 1 < MIN_PEOPLE:
         return release
     offsets = release.offsets(vectors)
     usual = ordinary(vectors, offsets, labels)
-    vectors, offsets, labels = (
-        vectors[usual],
-        offsets[usual],
-        np.unique(labels[usual], return_inverse=True)[1],
-    )
+    vectors, offsets, labels = vectors[usual], offsets[usual], numbered(labels[usual])
 
     people = int(labels.max()) + 1
     if people >= max(_OWN_COHORT_FROM, release.people) and not release.has_cohort:

@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.thresholds.labels import rank_within
+
 Floats = NDArray[np.float32]
 
 USUAL_POWER = 0.8  # where it cannot be measured: more than any encoder has needed
@@ -54,14 +56,6 @@ def pool(vectors: Floats, labels: NDArray[np.intp]) -> Pools:
         more = np.flatnonzero((counts > rank) & (counts <= 8))
         sums[more] += vectors[order[starts[more] + rank]]
     return Pools.of_means(sums / counts[:, None].astype(np.float32))
-
-
-def rank_within(labels: NDArray[np.intp]) -> NDArray[np.intp]:
-    """0 for each person's first row, 1 for their second, and so on."""
-    order = np.argsort(labels, kind="stable")
-    ranks = np.empty(len(labels), np.intp)
-    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return ranks
 
 
 class Pooling(NamedTuple):

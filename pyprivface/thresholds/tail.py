@@ -18,6 +18,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyprivface.thresholds.labels import numbered
+
 Table = NDArray[np.float64]
 Floats = NDArray[np.float32]
 
@@ -113,7 +115,7 @@ class Tail:
         everyone = cls.fit(Strangers.compare(vectors, offsets, labels))
         crowding = np.bincount(labels, offsets) / np.bincount(labels)
         rows = np.isin(labels, np.argsort(crowding, kind="stable")[: len(crowding) // 3])
-        their_labels = np.unique(labels[rows], return_inverse=True)[1]
+        their_labels = numbered(labels[rows])
         scattered = cls.fit(Strangers.compare(vectors[rows], offsets[rows], their_labels))
         theirs = scattered.score_at(np.minimum(9 * everyone.rates, 1))  # they make a ninth of the pairs
         scores = np.where(
