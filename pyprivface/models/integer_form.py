@@ -9,6 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from pyprivface.models.builder import attributes_of
 from pyprivface.models.normalise import drop_unused
 from pyprivface.models.runtime import LOG_FATAL_ONLY, onnxruntime
 
@@ -56,7 +57,7 @@ def _batch_norm(
     graph: onnx.GraphProto, node: onnx.NodeProto, constants: list[Floats]
 ) -> list[onnx.NodeProto]:
     gain, shift, mean, variance = constants
-    epsilon = _attributes(node).get("epsilon", 1e-5)
+    epsilon = attributes_of(node).get("epsilon", 1e-5)
     scale = gain / np.sqrt(variance + epsilon)
     return [_scale_channels(graph, node.input[0], node.output[0], scale, shift - mean * scale)]
 
@@ -84,13 +85,9 @@ def _prelu(graph: onnx.GraphProto, node: onnx.NodeProto, slope: Floats) -> list[
     return nodes
 
 
-def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-
-
 def _average_pool(graph: onnx.GraphProto, node: onnx.NodeProto, channels: int) -> list[onnx.NodeProto]:
     """As a depthwise convolution, which in int8 takes a fraction of the time."""
-    given = _attributes(node)
+    given = attributes_of(node)
     if any(given.get("pads", ())) or given.get("ceil_mode") or given.get("auto_pad", b"NOTSET") != b"NOTSET":
         return [node]
     shape = given["kernel_shape"]

@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
 from pyprivface.errors import UnsupportedOperatorError
-from pyprivface.models.builder import opset_of
+from pyprivface.models.builder import attributes_of, opset_of
 from pyprivface.models.torch_operators import OPERATORS
 
 # Which inputs of an operator are learned weights. Other initializers are constants.
@@ -37,11 +37,10 @@ def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
     attributes: dict[str, Any] = {}
     if node.op_type == "Split":
         attributes["num_outputs"] = len(node.output)
-    for attribute in node.attribute:
-        value = onnx.helper.get_attribute_value(attribute)
+    for name, value in attributes_of(node).items():
         if isinstance(value, onnx.TensorProto):
             value = _tensor(value)
-        attributes[attribute.name] = value.decode() if isinstance(value, bytes) else value
+        attributes[name] = value.decode() if isinstance(value, bytes) else value
     return attributes
 
 
