@@ -27,6 +27,9 @@ _MAX_NEIGHBOURS = 1400  # people; a gallery with more may be vast, and means cos
 _RELIABLE_FROM = 100  # people
 _DOUBT, _PROOF = 0.5, 2.0  # standard deviations of excess: where tightening begins, and where it is whole
 _OWN_CURVE_FROM, _OWN_CURVE_WHOLE = 1.5, 3.0  # likewise, for the curve of fewer than _RELIABLE_FROM
+# Likewise, for their plain cosines. Those of ordinary galleries of the training people lie at -0.3, give or
+# take 0.4, since `rate_uncertainty` errs high.
+_KINDRED_FROM, _KINDRED_WHOLE = 0.5, 1.5
 # Some kinds of face are too rare among the members to show how alike they are. So rates are taken to be
 # (1 + this / people) times as high.
 _RARE_KINDS = 130
@@ -90,7 +93,8 @@ def _reconciled(release: Thresholds, vectors: Floats, offsets: Floats, labels: L
         # Their own curve is mostly margin, and takes the stronger proof. Offsets hide that people are of one
         # kind, but do not make up for all the look-alikes among them: so plain cosines are half a proof.
         _, plainly = _excess_over(release.locked_tail, Strangers.compare(vectors, 0 * offsets, labels))
-        proven, kindred = (_ramp(found, _OWN_CURVE_FROM, _OWN_CURVE_WHOLE) for found in (deviations, plainly))
+        proven = _ramp(deviations, _OWN_CURVE_FROM, _OWN_CURVE_WHOLE)
+        kindred = _ramp(plainly, _KINDRED_FROM, _KINDRED_WHOLE)
         if not (sure or kindred) and members.people <= release.people:
             return release.tail
         raised = expected + np.maximum(

@@ -228,3 +228,19 @@ def test_the_rate_holds_where_scattered_kinds_take_over_from_tight_ones():
 def test_members_as_their_own_cohort_take_an_empty_batch():
     fitted = fit_to_members(Thresholds.fit(*crowded(20, 4, 0)), *crowded(200, 1, 1))
     assert fitted.has_cohort and fitted.offsets(np.zeros((0, 64), np.float32)).shape == (0,)
+
+
+def of_one_kind(people, seed, likeness):
+    """They share a little of one face, and more with the others of their sixtieth."""
+    rng, shared = np.random.default_rng(seed), np.random.default_rng(7).normal(size=(61, 128))
+    kind = shared[60] + 1.5 * shared[rng.integers(60, size=people)]
+    return unit(rng.normal(size=(people, 128)) + likeness * kind)
+
+
+@pytest.mark.parametrize("likeness", [0.2, 0.25, 0.3])
+def test_the_rate_holds_for_a_few_dozen_members_who_are_only_a_little_alike(likeness):
+    release, others = Thresholds.fit(of_one_kind(250, 0, 0), np.arange(250)), of_one_kind(2000, 99, likeness)
+    cosines = (others @ others.T)[np.triu_indices(len(others), 1)]
+    fits = [fit_to_members(release, of_one_kind(40, seed, likeness), np.arange(40)) for seed in range(1, 21)]
+    assert 40 * np.mean(cosines >= release.threshold(0.01, 40)) > 0.013
+    assert 40 * np.mean([np.mean(cosines >= fit.threshold(0.01, 40)) for fit in fits]) <= 0.013
