@@ -1,4 +1,4 @@
-"""Rebuild shipped profiles: python export/profiles.py DATA WORK [NAME ...]
+"""Train the shipped profiles further: python export/profiles.py DATA WORK [NAME ...]
 
 Runs each recipe (or goes on with it), measures the result, and writes it into the package with the
 figures on its card. `strict` and `accurate` start from the shipped `balanced`, so that comes first.

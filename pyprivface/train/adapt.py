@@ -14,8 +14,8 @@ from pyprivface.train.errors import RecipeError
 from pyprivface.train.faces import Faces
 from pyprivface.train.graphs import halve, packet_graph, stored_weights
 from pyprivface.train.learner import Learner
-from pyprivface.train.noise import BlockDct
 from pyprivface.train.perceptual import Perceptual, relative_error
+from pyprivface.train.picture_loss import PictureLoss
 from pyprivface.train.recipe import Adapt, Recipe
 from pyprivface.train.stem import Stem
 
@@ -25,17 +25,15 @@ DECODER_RATE = 0.03  # it starts at its least-squares optimum, and could learn p
 class Adapter(Learner):
     """Uses no labels."""
 
-    weights: Tensor
     spread: Tensor
 
     def __init__(self, recipe: Recipe, settings: Adapt, start: Profile, backbone: onnx.ModelProto) -> None:
         super().__init__(recipe, start, clamp=True)
-        self.settings, self.dct = settings, BlockDct()
+        self.settings, self.picture_loss = settings, PictureLoss()
         self.stem = Stem(start.kept, self.noise.radius, rank=settings.rank, width=settings.width)
         self.teacher = OnnxModule(backbone).requires_grad_(False)
         self.tuned = OnnxModule(backbone) if settings.finetune else None
         self.perceptual = Perceptual(settings.perceptual) if settings.perceptual else None
-        self.register_buffer("weights", torch.ones(3, 64, 14, 14))
         self.register_buffer("spread", torch.ones(()))
 
     @torch.no_grad()
@@ -51,8 +49,7 @@ class Adapter(Learner):
                 crops = augment(batch, data.augment)
                 yield self.protect(crops), crops
 
-        self.weights.copy_(weights / weights.mean() + 0.01)
-        self.stem.decoder.fit(samples, self.weights)
+        self.stem.decoder.fit(samples, weights / weights.mean() + 0.01)
         embeddings = torch.cat(
             [self.teacher(augment(batch, "flip")) for batch in faces.batches(32, order[:128])]
         )
@@ -61,6 +58,8 @@ class Adapter(Learner):
             try:
                 stem = Profile.load(self.settings.start).stem or b""
                 self.stem.refiner.load_state_dict(stored_weights(stem, "refiner."))
+                if self.stem.reader and (reader := stored_weights(stem, "reader.mix.")):
+                    self.stem.reader.mix.load_state_dict(reader)
             except RuntimeError as error:
                 raise RecipeError(
                     f"adapt.start: {self.settings.start} has no trained stem of width {self.settings.width}. "
@@ -69,12 +68,11 @@ class Adapter(Learner):
 
     def loss(self, crops: Tensor, labels: Tensor, done: float) -> Tensor:
         picture = self.stem(self.protect(crops))
-        error = picture - crops
-        loss = self.settings.pixel_weight * error.square().mean() / 32**2
-        if done < self.settings.picture_phase:  # a quarter of the cost, since no backbone runs
-            shading = functional.interpolate(functional.avg_pool2d(error, 8), scale_factor=8, mode="bilinear")
-            detail = error - shading  # backbones overlook smooth errors, which would swamp the rest
-            return loss + (self.dct.with_dc(detail + 128).square() * self.weights).mean() / 16**2
+        loss = self.settings.pixel_weight * (picture - crops).square().mean() / 32**2
+        if done < self.settings.picture_phase:  # under half the cost, since no backbone runs
+            return loss + self.picture_loss(picture, crops)
+        if self.settings.picture_weight:
+            loss = loss + self.settings.picture_weight * self.picture_loss(picture, crops)
         # Encoders also run the backbone on the mirrored picture.
         picture, crops = mirror(torch.cat([picture, crops], 1)).chunk(2, 1)
         if self.perceptual:  # each network takes its share of the batch, so that the two cost what one does
@@ -96,7 +94,7 @@ class Adapter(Learner):
         return backbone(picture).float() + backbone(picture.flip(3))
 
     def rates(self) -> list[tuple[nn.Module, float]]:
-        stem: list[tuple[nn.Module, float]] = [(self.stem.refiner, 1.0), (self.stem.decoder, DECODER_RATE)]
+        stem = [(part, DECODER_RATE if part is self.stem.decoder else 1.0) for part in self.stem.children()]
         return [*stem, (self.tuned, self.settings.finetune)] if self.tuned else stem
 
     def graphs(self) -> tuple[onnx.ModelProto, onnx.ModelProto | None]:

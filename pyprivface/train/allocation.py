@@ -1,6 +1,7 @@
 """Where a run starts: the coefficients, their ranges and their first shares of the budget."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from pyprivface._native import MAX_SPAN, MIN_RANGE
 from pyprivface.kernels import Layout
 from pyprivface.profile import Profile, budget
 from pyprivface.profile.ranges import Statistics
-from pyprivface.train.errors import TrainingError
+from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.noise import BlockDct
 from pyprivface.train.recipe import Budget
 
@@ -65,6 +66,24 @@ def _on_head() -> np.ndarray:
     return np.resize(blocks, Layout.COMPACT.size)
 
 
+def inherited_profile(source: str, settings: Budget) -> Profile:
+    """Another profile's coefficients, ranges and shares, at this budget."""
+    other = Profile.load(source)
+    if other.layout != settings.layout:
+        raise RecipeError(f'budget.profile: {source} has another layout. Set layout = "{other.layout}".')
+    total = settings.epsilon_total or (settings.epsilon_mean or 0) * other.span.size
+    span = np.rint(other.span * (total / other.epsilon_total))  # so a step costs what it did
+    if not 1 <= span.max() <= MAX_SPAN:
+        raise RecipeError(
+            f"budget.profile: {source} has an epsilon_total of {other.epsilon_total:,.0f}, too far from this "
+            "one. Name a closer profile, or none."
+        )
+    stretch = _best_radius(span * other.step_epsilon) / _best_radius(other.span * other.step_epsilon)
+    growth = (other.high - other.low) / 2 * (stretch - 1)
+    low, high = other.low - growth, other.high + growth
+    return replace(other, low=low, high=high, span=span, epsilon_total=total, stem=None, card={})
+
+
 def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: Tensor | None) -> Profile:
     """From one pass over (N,112,112,3) crops. `weights`, if given, come from `importance`."""
     layout = Layout(settings.layout)
@@ -72,8 +91,8 @@ def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: T
     worth, kept = statistics.variance, None
     if layout.selects:
         worth = worth if weights is None else worth * weights[:, 1:].flatten().numpy()
-        worth = worth * _on_head() if settings.region == "head" else worth
-        kept = np.sort(np.argsort(-worth, kind="stable")[: settings.keep or 2500])
+        allowed = np.flatnonzero(_on_head() | (settings.region == "crop"))
+        kept = np.sort(allowed[np.argsort(-worth[allowed], kind="stable")[: settings.keep or 2500]])
     sent = slice(None) if kept is None else kept
     low, high = (
         ends[sent] for ends in statistics.ranges(settings.quantile if settings.range == "quantile" else None)

@@ -5,17 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyprivface.models import hub, resnet
+from pyprivface.train.picture_loss import face_weights
 
 STAGES = 3  # of a ResNet's four: the last knows objects, and little of where things are
-
-
-def _face_weights() -> Tensor:
-    """(1,1,112,112): most on eyes, nose and mouth, less on the rest of the head, and little beyond it."""
-    y, x = torch.meshgrid(torch.arange(112.0), torch.arange(112.0), indexing="ij")
-    features = torch.sigmoid(8 * (1 - torch.hypot((x - 55.5) / 34, (y - 68) / 38)))
-    head = torch.sigmoid(10 * (1 - torch.hypot((x - 55.5) / 47, (y - 62) / 56)))
-    weights = features + 0.5 * head + 0.04
-    return (weights / weights.mean())[None, None]
 
 
 class Perceptual(nn.Module):
@@ -27,7 +19,7 @@ class Perceptual(nn.Module):
         super().__init__()
         self.network = resnet.pretrained(18, hub.locate(source, suffixes=(".safetensors",)))
         self.network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.register_buffer("weights", _face_weights(), persistent=False)
+        self.register_buffer("weights", face_weights(), persistent=False)
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         """Of (N,3,112,112) RGB, each scaled by the root of the weight of its place."""

@@ -78,6 +78,7 @@ class Budget(Table):
     quantile: float = Field(0.1, gt=0, lt=0.5)
     allocation: Literal["uniform", "learned"] = "learned"
     start: Literal["uniform", "importance"] = "uniform"
+    profile: Model | None = None
     prune: NonNegativeFloat = 0.0
     range_penalty: NonNegativeFloat = 0.0
     entropy_penalty: NonNegativeFloat = 0.0
@@ -92,6 +93,8 @@ class Budget(Table):
             raise ValueError('keep needs layout = "compact"')
         if not Layout(self.layout).selects and self.region != "crop":
             raise ValueError('region = "head" needs layout = "compact"')
+        if self.profile and (given := {"keep", "region", "allocation", "start"} & self.model_fields_set):
+            raise ValueError(f"profile gives the coefficients and their shares, so drop {min(given)}")
         if self.allocation == "uniform" and self.start != "uniform":
             raise ValueError('allocation = "uniform" needs start = "uniform"')
         return self
@@ -110,6 +113,7 @@ class Adapt(Table):
     statistics_crops: PositiveInt = 16_384
     importance_crops: PositiveInt = 1024
     picture_phase: Fraction = 0.0
+    picture_weight: NonNegativeFloat = 0.0
     pixel_weight: NonNegativeFloat = 0.05
     feature_weight: NonNegativeFloat = 1.0
     perceptual: Model | None = None
@@ -225,7 +229,7 @@ class Recipe(Table):
                 settings |= {f"{name}.{key}": value for key, value in table.model_dump(mode="json").items()}
         for key in settings.keys() & {"data.train", "privacy.public"}:
             settings[key] = [Path(path).name for path in settings[key]]
-        for key in ("data.detector", "adapt.backbone", "adapt.start", "adapt.perceptual"):
+        for key in ("data.detector", "budget.profile", "adapt.backbone", "adapt.start", "adapt.perceptual"):
             if Path(settings.get(key) or "").is_absolute():
                 settings[key] = Path(settings[key]).name
         return {key: value for key, value in settings.items() if key not in INCIDENTAL}

@@ -23,7 +23,7 @@ from pyprivface.sealing.home import Keyring
 from pyprivface.sealing.keys import Key
 from pyprivface.train import plots
 from pyprivface.train.adapt import Adapter
-from pyprivface.train.allocation import importance, starting_profile
+from pyprivface.train.allocation import importance, inherited_profile, starting_profile
 from pyprivface.train.augment import augment
 from pyprivface.train.checkpoint import Checkpoint
 from pyprivface.train.errors import RecipeError, TrainingError
@@ -120,12 +120,9 @@ def _weigh(recipe: Recipe, settings: Adapt, faces: Faces, backbone: onnx.ModelPr
     return sum((weights / weights[0].view(8, 8, -1)[:4, :4].mean() for weights in each), torch.zeros(1))
 
 
-def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
-    """All that is computed rather than learned by gradient. Under DP-SGD, `faces` are public."""
-    torch.manual_seed(recipe.seed)
-    weights = None
-    if recipe.adapt and backbone:
-        weights = _weigh(recipe, recipe.adapt, faces, backbone)
+def _start(recipe: Recipe, faces: Faces, weights: torch.Tensor | None) -> Profile:
+    if recipe.budget.profile:
+        return inherited_profile(recipe.budget.profile, recipe.budget)
     # The statistics are those of the crops that the steps will see.
     count = min(len(faces), MAX_UPSAMPLED_CROPS) if Layout(recipe.budget.layout).upsampled else len(faces)
     order = faces.draw(count, recipe.data.balance, [recipe.seed])
@@ -133,7 +130,16 @@ def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, peopl
     arrays = (
         augment(part, recipe.data.augment).permute(0, 2, 3, 1).byte().contiguous().numpy() for part in parts
     )
-    learner = _learner(recipe, starting_profile(arrays, recipe.budget, weights), backbone, people)
+    return starting_profile(arrays, recipe.budget, weights)
+
+
+def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
+    """All that is computed rather than learned by gradient. Under DP-SGD, `faces` are public."""
+    torch.manual_seed(recipe.seed)
+    weights = None
+    if recipe.adapt and backbone:
+        weights = _weigh(recipe, recipe.adapt, faces, backbone)
+    learner = _learner(recipe, _start(recipe, faces, weights), backbone, people)
     if isinstance(learner, Adapter) and weights is not None:
         learner.fit(faces, weights)
     return learner

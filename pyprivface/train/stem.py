@@ -22,14 +22,14 @@ RIDGE = 0.07  # of each input's variance
 
 
 class Scatter(nn.Module):
-    """(N,K) values to their `places` in (N,channels,14,14), with zeros elsewhere."""
+    """(N,K) values to their `places` in (N,channels,14,14), with zeros elsewhere. A place of -1 is none."""
 
     source: Tensor
 
     def __init__(self, places: np.ndarray, channels: int) -> None:
         super().__init__()
         source = np.full(channels * BLOCKS, len(places), np.int32)
-        source[places] = np.arange(len(places))
+        source[places[places >= 0]] = np.flatnonzero(places >= 0)
         self.register_buffer("source", torch.tensor(source), persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
@@ -177,6 +177,34 @@ def _coarser(outer: int, inner: int, *body: nn.Module) -> nn.Module:
     return Residual(nn.Conv2d(outer, inner, 2, 2), *body, nn.Conv2d(inner, 4 * outer, 1), nn.PixelShuffle(2))
 
 
+class BlockReader(nn.Module):
+    """Tells the refiner what a linear picture hides: each block's values as sent, and which were clipped.
+
+    It reads the same channels at the same scale under every profile, so its weights carry over.
+    """
+
+    unit: Tensor
+
+    def __init__(self, kept: np.ndarray, radius: Tensor, width: int) -> None:
+        super().__init__()
+        plane, u, v = (index[:, 1:].ravel() for index in np.indices((3, 8, 8)).reshape(3, 3, 64))
+        is_read = u + v <= np.where(plane == 0, 5, 2)
+        channel, count = kept // BLOCKS, int(is_read.sum())
+        places = np.where(is_read[channel], (is_read.cumsum() - 1)[channel] * BLOCKS + kept % BLOCKS, -1)
+        usual_size = np.where(plane == 0, 65 / (u + v) ** 1.3, 10)  # of a coefficient, in faces
+        self.scatter = Scatter(places, count)
+        unit = radius / torch.tensor(usual_size[channel]).float()
+        self.register_buffer("unit", self.scatter(unit[None]), persistent=False)
+        self.mix = nn.Conv2d(2 * count, 4 * width, 1, bias=False)
+        nn.init.zeros_(self.mix.weight)
+
+    def forward(self, z: Tensor) -> Tensor:
+        """(N,K) to (N,width,28,28)."""
+        grid = self.scatter(z)
+        near_the_ends = 6 * (grid - grid.clamp(-0.7, 0.7))  # of a range from -1 to 1
+        return functional.pixel_shuffle(self.mix(torch.cat([grid * self.unit, near_the_ends], 1)), 2)
+
+
 class Refiner(nn.Module):
     """Corrects a picture, at a quarter of its resolution and less, to stay under a millisecond."""
 
@@ -192,10 +220,11 @@ class Refiner(nn.Module):
         self.write = nn.Conv2d(width, 48, 1)
         nn.init.zeros_(self.write.weight)
 
-    def forward(self, deviation: Tensor) -> Tensor:
+    def forward(self, deviation: Tensor, blocks: Tensor | None = None) -> Tensor:
         x = deviation / 16
         x = channels_last(x) if self.training else x  # an exported graph is left without transposes
-        x = self.read(x) + self.read_mirror(x).flip(3) + self.place
+        context = self.place if blocks is None else self.place + blocks
+        x = self.read(x) + self.read_mirror(x).flip(3) + context
         return 16 * functional.pixel_shuffle(self.write(self.body(x)), 4)
 
 
@@ -205,9 +234,11 @@ class Stem(nn.Module):
     def __init__(self, kept: np.ndarray | None, radius: Tensor, *, rank: int, width: int) -> None:
         super().__init__()
         self.decoder = UpsampledDecoder(radius) if kept is None else CompactDecoder(kept, rank)
+        self.reader = None if kept is None else BlockReader(kept, radius, width)
         self.refiner = Refiner(width)
 
     def forward(self, z: Tensor) -> Tensor:
         with torch.autocast(z.device.type, enabled=False):
             picture = self.decoder(z)
-        return (picture + self.refiner(picture - self.decoder.mean)).clamp(0, 255)
+        blocks = self.reader(z) if self.reader else None
+        return (picture + self.refiner(picture - self.decoder.mean, blocks)).clamp(0, 255)

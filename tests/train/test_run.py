@@ -17,8 +17,11 @@ from pyprivface.models import graph
 from pyprivface.models.backbone import load_backbone
 from pyprivface.models.runtime import open_session
 from pyprivface.train import train
+from pyprivface.train.allocation import starting_profile
 from pyprivface.train.errors import RecipeError, TrainingError
 from pyprivface.train.faces import Faces
+from pyprivface.train.graphs import stored_weights
+from pyprivface.train.recipe import Budget
 from pyprivface.train.scratch import margin_loss
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
@@ -203,3 +206,46 @@ def test_a_budget_for_the_head_sends_nothing_of_the_corners(recipe, tmp_path):
     trained = train(recipe("adapt", "budget.region=head", "budget.keep=3000", "optimizer.steps=1"), tmp_path)
     blocks = np.bincount(Profile.load(trained.profile).kept % 196, minlength=196).reshape(14, 14)
     assert not blocks[:2, :2].any() and not blocks[-1, -2:].any() and blocks[5:9, 4:10].all()
+
+
+def test_a_budget_for_the_head_sends_no_more_than_the_head_has():
+    crops = np.random.default_rng(0).integers(0, 256, (4, 112, 112, 3), dtype=np.uint8)
+    kept = starting_profile([crops], Budget(epsilon_mean=8, keep=37_044, region="head"), None).kept
+    assert 20_000 < len(kept) < 30_000 and not np.isin(kept % 196, [0, 13, 182, 195]).any()
+
+
+def test_every_weight_of_a_stem_is_trained(recipe, tmp_path):
+    def weights(steps):
+        trained = train(recipe("adapt", f"optimizer.steps={steps}"), tmp_path / str(steps))
+        stem = Profile.load(trained.profile).stem
+        return stored_weights(stem, "refiner.") | stored_weights(stem, "reader.mix.")
+
+    early, late = weights(1), weights(6)
+    assert "weight" in early and [name for name in early if torch.equal(early[name], late[name])] == []
+
+
+@pytest.mark.parametrize("share", [1, 2])
+def test_a_run_goes_on_from_another_profile_s_budget(recipe, tmp_path, share):
+    shipped = Profile.load("strict")
+    changes = "budget.keep=", "budget.epsilon_mean=", "budget.learning_rate=1e-9", "optimizer.steps=1"
+    total = f"budget.epsilon_total={share * shipped.epsilon_total}"
+    profile = Profile.load(train(recipe("adapt", "budget.profile=strict", total, *changes), tmp_path).profile)
+    assert np.array_equal(profile.kept, shipped.kept) and np.array_equal(profile.span, share * shipped.span)
+    stretch = np.median((profile.high - profile.low) / (shipped.high - shipped.low))
+    assert stretch == pytest.approx(1) if share == 1 else 1.1 < stretch < 2
+    assert profile.high + profile.low == pytest.approx(shipped.high + shipped.low, abs=1e-3)
+    assert profile.step_epsilon == pytest.approx(shipped.step_epsilon)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (["budget.keep=100"], "drop keep"),
+        (["budget.layout=dctdp"], "another layout"),
+        (["budget.epsilon_mean=0.01"], "too far"),
+        (["budget.epsilon_mean=5000"], "too far"),
+    ],
+)
+def test_a_profile_that_does_not_fit_the_budget_is_refused(recipe, tmp_path, changes, cause):
+    with pytest.raises(RecipeError, match=cause):
+        train(recipe("adapt", "budget.keep=", "budget.profile=strict", *changes), tmp_path)
