@@ -17,7 +17,7 @@ from pyprivface.files import write_atomic
 from pyprivface.sealing.home import Keyring
 from pyprivface.train.errors import TrainingError
 
-FORMAT = "pyprivface checkpoint 1"
+FORMAT = "pyprivface checkpoint 2"
 _SEALED = "sealed"
 
 

@@ -31,7 +31,7 @@ from pyprivface.train.faces import Faces
 from pyprivface.train.learner import Learner
 from pyprivface.train.loop import Loop
 from pyprivface.train.perceptual import Perceptual
-from pyprivface.train.recipe import Adapt, Recipe
+from pyprivface.train.recipe import MAX_ADAPTED, Adapt, Recipe
 from pyprivface.train.scratch import Recogniser
 
 MAX_UPSAMPLED_CROPS = 1024  # for measuring ranges, at 9 MB of coefficients each
@@ -122,7 +122,12 @@ def _weigh(recipe: Recipe, settings: Adapt, faces: Faces, backbone: onnx.ModelPr
 
 def _start(recipe: Recipe, faces: Faces, weights: torch.Tensor | None) -> Profile:
     if recipe.budget.profile:
-        return inherited_profile(recipe.budget.profile, recipe.budget)
+        start = inherited_profile(recipe.budget.profile, recipe.budget)
+        if recipe.adapt and start.layout.selects and start.span.size > MAX_ADAPTED:
+            raise RecipeError(
+                f"[adapt] takes a budget.profile of at most {MAX_ADAPTED} values. Name another."
+            )
+        return start
     # The statistics are those of the crops that the steps will see.
     count = min(len(faces), MAX_UPSAMPLED_CROPS) if Layout(recipe.budget.layout).upsampled else len(faces)
     order = faces.draw(count, recipe.data.balance, [recipe.seed])

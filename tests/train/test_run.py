@@ -249,3 +249,12 @@ def test_a_run_goes_on_from_another_profile_s_budget(recipe, tmp_path, share):
 def test_a_profile_that_does_not_fit_the_budget_is_refused(recipe, tmp_path, changes, cause):
     with pytest.raises(RecipeError, match=cause):
         train(recipe("adapt", "budget.keep=", "budget.profile=strict", *changes), tmp_path)
+
+
+def test_adapting_refuses_a_profile_whose_covariance_would_not_fit_in_memory(recipe, tmp_path):
+    crops = np.random.default_rng(0).integers(0, 256, (4, 112, 112, 3), dtype=np.uint8)
+    Profile.calibrate(crops, epsilon_mean=8, keep=20_000).save(tmp_path / "large.profile")
+    with pytest.raises(RecipeError, match="at most 16384"):
+        train(
+            recipe("adapt", "budget.keep=", f"budget.profile={tmp_path / 'large.profile'}"), tmp_path / "run"
+        )
