@@ -46,12 +46,16 @@ class Adapter(Learner):
 
         def samples() -> Iterator[tuple[Tensor, Tensor]]:
             for batch in faces.tracked(size, order, "Fitting the decoder"):
-                crops = augment(batch, data.augment)
+                crops = augment(batch.to(weights.device), data.augment)
                 yield self.protect(crops), crops
 
-        self.stem.decoder.fit(samples, weights / weights.mean() + 0.01)
+        with weights.device:  # for the sums
+            self.stem.decoder.fit(samples, weights / weights.mean() + 0.01)
         embeddings = torch.cat(
-            [self.teacher(augment(batch, "flip")) for batch in faces.batches(32, order[:128])]
+            [
+                self.teacher(augment(batch.to(weights.device), "flip"))
+                for batch in faces.batches(32, order[:128])
+            ]
         )
         self.spread.copy_(functional.normalize(embeddings).var(0).sum().clamp(min=1e-6))
         if self.settings.start:

@@ -118,9 +118,8 @@ class Faces:
     def __getitem__(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """Crops (*indices.shape,112,112,3) and their labels."""
         crops = [self._read(self.files[file], row) for file, row in self.places[indices.ravel()].tolist()]
-        return torch.from_numpy(np.stack(crops).reshape(*indices.shape, *CROP)), torch.tensor(
-            self.labels[indices]
-        )
+        pixels = np.stack(crops).reshape(*indices.shape, *CROP)
+        return torch.from_numpy(pixels), torch.tensor(self.labels[indices])
 
     def _read(self, file: Path, row: int) -> np.ndarray:
         stored = np.fromfile(file, np.uint8, CROP_BYTES, offset=row * CROP_BYTES)

@@ -106,16 +106,20 @@ def _learner(recipe: Recipe, start: Profile, backbone: onnx.ModelProto | None, p
     return Adapter(recipe, recipe.adapt, start, backbone)
 
 
-def _weigh(recipe: Recipe, settings: Adapt, faces: Faces, backbone: onnx.ModelProto) -> torch.Tensor:
+def _weigh(
+    recipe: Recipe, settings: Adapt, faces: Faces, backbone: onnx.ModelProto, device: torch.device
+) -> torch.Tensor:
     """What an error in each coefficient costs the backbone and, in equal part, the perceptual network."""
     order = faces.draw(settings.importance_crops, recipe.data.balance, [recipe.seed])
-    networks: list[Callable[[torch.Tensor], torch.Tensor]] = [OnnxModule(backbone).requires_grad_(False)]
+    networks: list[Callable[[torch.Tensor], torch.Tensor]] = [
+        OnnxModule(backbone).requires_grad_(False).to(device)
+    ]
     if settings.perceptual:
-        networks.append(Perceptual(settings.perceptual).embed)
+        networks.append(Perceptual(settings.perceptual).to(device).embed)
     each = []
     for network in networks:
         parts = faces.tracked(16, order, "Weighing coefficients")
-        each.append(importance(network, (augment(part, recipe.data.augment) for part in parts)))
+        each.append(importance(network, (augment(part.to(device), recipe.data.augment) for part in parts)))
     # Faces have nearly all their power in the slower luma waves, so the scales are matched there.
     return sum((weights / weights[0].view(8, 8, -1)[:4, :4].mean() for weights in each), torch.zeros(1))
 
@@ -138,15 +142,17 @@ def _start(recipe: Recipe, faces: Faces, weights: torch.Tensor | None) -> Profil
     return starting_profile(arrays, recipe.budget, weights)
 
 
-def _begin(recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int) -> Learner:
+def _begin(
+    recipe: Recipe, faces: Faces, backbone: onnx.ModelProto | None, people: int, device: torch.device
+) -> Learner:
     """All that is computed rather than learned by gradient. Under DP-SGD, `faces` are public."""
     torch.manual_seed(recipe.seed)
     weights = None
     if recipe.adapt and backbone:
-        weights = _weigh(recipe, recipe.adapt, faces, backbone)
-    learner = _learner(recipe, _start(recipe, faces, weights), backbone, people)
+        weights = _weigh(recipe, recipe.adapt, faces, backbone, device)
+    learner = _learner(recipe, _start(recipe, faces, weights), backbone, people).to(device)
     if isinstance(learner, Adapter) and weights is not None:
-        learner.fit(faces, weights)
+        learner.fit(faces, weights.to(device))
     return learner
 
 
@@ -207,7 +213,7 @@ def train(
             for path, reason in skipped:
                 report(f"Skipped {path}: {reason}")
             if fresh:
-                begun = _begin(recipe, public, backbone, len(faces.names))
+                begun = _begin(recipe, public, backbone, len(faces.names), device)
                 begun.noise.start.save(start_path)
                 checkpoint.save(begun, Loop(begun, faces, validation).optimizer, [])
                 del begun

@@ -25,7 +25,8 @@ def renyi_epsilon(sigma, rate, steps, delta):
 def loop_for(recipe, method, *changes):
     settings = recipe(method, *PRIVATE, *changes)
     faces, public, _ = run._load_faces(settings, settings.data.cache, None)
-    return Loop(run._begin(settings, public, run._load_backbone(settings), len(faces.names)), faces, None)
+    begun = run._begin(settings, public, run._load_backbone(settings), len(faces.names), torch.device("cpu"))
+    return Loop(begun, faces, None)
 
 
 @pytest.mark.parametrize(("method", "unit", "units"), [("scratch", "person", 20), ("adapt", "photo", 80)])

@@ -24,7 +24,7 @@ from pyprivface.train.graphs import stored_weights
 from pyprivface.train.recipe import Budget
 from pyprivface.train.scratch import margin_loss
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
 
 
 def command(data, method, out, *changes):
@@ -104,7 +104,8 @@ def test_both_methods_run_in_the_dctdp_layout(recipe, tmp_path, method, changes)
     assert len(outputs) == 3 and np.isfinite(outputs).all() and (outputs[0] != outputs[1]).any()
 
 
-def test_a_killed_run_resumes_to_the_very_same_weights(recipe, data, tmp_path):
+def test_a_killed_run_resumes_to_the_very_same_weights(recipe, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # a GPU sums in any order
     changes = "optimizer.steps=40", "optimizer.checkpoint_steps=5"
     unbroken = train(recipe("scratch", *changes), tmp_path / "unbroken")
     arguments = command(data, "scratch", tmp_path / "killed", *changes)
