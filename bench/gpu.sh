@@ -16,7 +16,8 @@ tests=(python -m pytest -q -o addopts= --confcutdir tests/gpu tests/gpu/test_gpu
 python -c 'from pyprivface.kernels import cuda; cuda.require()'  # or the tests would be skipped
 timeout 40 "${tests[@]}"
 for tool in memcheck racecheck synccheck; do
-  timeout 45 compute-sanitizer --tool $tool --error-exitcode 1 "${tests[@]}" -k self_test
+  PYTORCH_NO_CUDA_MEMORY_CACHING=1 timeout 45 \
+    compute-sanitizer --tool $tool --error-exitcode 1 "${tests[@]}" -k self_test
 done
 
 timeout 180 python -m pyprivface bench --devices cuda --batches 1,4,256 --compiled --json >"$out/kernel.json"

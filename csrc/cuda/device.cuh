@@ -55,18 +55,30 @@ class OnDevice {
 
 enum class Place { kDevice, kPinnedHost };
 
-// With a GPU current. Any thread may drop the result, so freeing chooses that GPU again.
-inline std::shared_ptr<void> allocate(size_t bytes, Place place = Place::kDevice) {
+// Owns something of the current GPU. Any thread may drop it, so `release` runs with that GPU chosen again.
+template <class Release>
+std::shared_ptr<void> own(void* resource, const Release& release) {
   int device = 0;
-  check(cudaGetDevice(&device), "allocating memory");
-  void* memory = nullptr;
-  check(place == Place::kDevice ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes),
-        "allocating memory");
-  return {memory, [device, place](void* allocated) {
+  check(cudaGetDevice(&device), "choosing the GPU");
+  return {resource, [device, release](void* owned) {
             const CallersContext callers;
-            if (cudaSetDevice(device) != cudaSuccess) return;  // the process is ending, or was forked
-            place == Place::kDevice ? cudaFree(allocated) : cudaFreeHost(allocated);
+            if (cudaSetDevice(device) == cudaSuccess)
+              release(owned);  // or the process is ending, or was forked
           }};
+}
+
+inline std::shared_ptr<void> allocate(size_t bytes, Place place = Place::kDevice) {
+  const bool on_device = place == Place::kDevice;
+  void* memory = nullptr;
+  check(on_device ? cudaMalloc(&memory, bytes) : cudaMallocHost(&memory, bytes), "allocating memory");
+  return own(memory, on_device ? cudaFree : cudaFreeHost);
+}
+
+// One that does not wait for the caller's own work on the default stream.
+inline std::shared_ptr<void> make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
+  return own(stream, [](void* made) { cudaStreamDestroy(static_cast<cudaStream_t>(made)); });
 }
 
 template <class T>

@@ -1,14 +1,14 @@
 #include <mutex>
 
-#include "core/wipe.h"
 #include "cuda/device.cuh"
 #include "cuda/kernels.cuh"
+#include "cuda/lanes.cuh"
 #include "cuda/protect.h"
 
 namespace privface::cuda {
 namespace {
 
-constexpr size_t kStagingBytes = 32 << 20;  // the most that host calls keep on the GPU
+constexpr size_t kLaneBytes = 1 << 20;  // few enough for the host's cache
 
 cudaStream_t uncaptured(uintptr_t handle) {
   const auto stream = reinterpret_cast<cudaStream_t>(handle);
@@ -23,33 +23,17 @@ cudaStream_t uncaptured(uintptr_t handle) {
   return stream;
 }
 
-// Host crops on their way to the GPU. They pass through our own pinned memory, since the driver's cannot
-// be wiped. Both copies are wiped however the call ends.
-struct CropsInTransit {
-  ~CropsInTransit() {
-    cudaMemset(on_device, 0, bytes);
-    cudaStreamSynchronize(nullptr);
-    wipe(pinned, bytes);
-  }
-  uint8_t *pinned, *on_device;
-  size_t bytes;
-};
-
 }  // namespace
 
-// Kept between host calls, which take turns with it: allocating costs more than the kernel.
+// Kept between host calls, which take turns with it: allocating costs more than the kernel. While the GPU
+// works on one lane, the host empties and fills the other.
 struct DeviceMechanism::Staging {
+  explicit Staging(size_t count)
+      : faces(std::max<size_t>(1, kLaneBytes / (kCropBytes + count))),
+        lanes{{faces, count}, {faces, count}} {}
+  const size_t faces;  // in a lane
+  const Lane lanes[2];
   std::mutex turn;
-  size_t faces = 0;
-  std::shared_ptr<void> pinned, crops, values;
-
-  void reserve(size_t wanted, size_t count) {
-    if (wanted <= faces) return;
-    pinned = allocate(wanted * kCropBytes, Place::kPinnedHost);
-    crops = allocate(wanted * kCropBytes);
-    values = allocate(wanted * count);
-    faces = wanted;
-  }
 };
 
 std::string problem() {
@@ -72,13 +56,10 @@ std::string architectures() {
 }
 
 DeviceMechanism::DeviceMechanism(const MechanismView& view, int device, uintptr_t stream)
-    : device_(device),
-      layout_(view.layout),
-      count_(view.count),
-      sampler_(view.sampler),
-      staging_(std::make_shared<Staging>()) {
+    : device_(device), layout_(view.layout), count_(view.count), sampler_(view.sampler) {
   const OnDevice current(device);
   uncaptured(stream);
+  staging_ = std::make_shared<Staging>(count_);
   gain_ = upload(view.gain, whole_groups(count_));
   offset_ = upload(view.offset, whole_groups(count_));
   if (layout_ == Layout::kCompact) {
@@ -89,6 +70,7 @@ DeviceMechanism::DeviceMechanism(const MechanismView& view, int device, uintptr_
   } else {
     const Taps taps = fold_taps();
     taps_ = upload(&taps, 1);
+    sent_ = upload(view.sent, kChannels);
   }
   check(cudaStreamSynchronize(nullptr), "copying the profile");  // other streams do not wait for this one
 }
@@ -98,7 +80,8 @@ void DeviceMechanism::protect(const NoiseKey& key, const uint8_t* crops, size_t 
   const bool compact = layout_ == Layout::kCompact;
   const size_t blocks = faces * (compact ? slices_ : kDctdpBlocks);
   if (blocks == 0) return;
-  if (blocks > INT32_MAX || reinterpret_cast<uintptr_t>(crops) % 8 != 0) {
+  const auto aligned = [](const void* start) { return reinterpret_cast<uintptr_t>(start) % 8 == 0; };
+  if (blocks > INT32_MAX || !aligned(crops) || !(compact || aligned(values))) {
     throw Error(Error::kInput,
                 "Crops on a GPU must start at a multiple of 8 bytes and fit one grid. Copy or split them.");
   }
@@ -119,6 +102,7 @@ void DeviceMechanism::protect(const NoiseKey& key, const uint8_t* crops, size_t 
           as<Tile>(tiles_),
           as<uint16_t>(slots_),
           as<Taps>(taps_),
+          as<bool>(sent_),
           values};
   void* arguments[] = {&job};
   const auto kernel =
@@ -133,19 +117,18 @@ void DeviceMechanism::protect_host(const NoiseKey& key, const uint8_t* crops, si
   if (faces == 0) return;
   const std::lock_guard<std::mutex> turn(staging_->turn);
   const OnDevice current(device_);
-  const size_t most = std::min(faces, kStagingBytes / (kCropBytes + count_));
-  staging_->reserve(most, count_);
-  const CropsInTransit transit{as<uint8_t>(staging_->pinned), as<uint8_t>(staging_->crops),
-                               most * kCropBytes};
-  int8_t* const out = as<int8_t>(staging_->values);
-  for (size_t face = 0; face < faces; face += most) {
-    const size_t n = std::min(most, faces - face);
-    memcpy(transit.pinned, crops + face * kCropBytes, n * kCropBytes);
-    check(cudaMemcpy(transit.on_device, transit.pinned, n * kCropBytes, cudaMemcpyHostToDevice),
-          "copying crops");
-    protect(key, transit.on_device, n, out, 1, face);
-    check(cudaMemcpy(values + face * count_, out, n * count_, cudaMemcpyDeviceToHost), "running the kernel");
+  Transit transits[] = {Transit(staging_->lanes[0]), Transit(staging_->lanes[1])};
+  size_t parts = 0;
+  for (size_t first = 0; first < faces; first += staging_->faces) {
+    const size_t n = std::min(staging_->faces, faces - first);
+    Transit& transit = transits[parts++ % 2];
+    transit.deliver();
+    transit.send(
+        crops + first * kCropBytes, n * kCropBytes, values + first * count_, n * count_,
+        [&](const uint8_t* in, int8_t* out, uintptr_t stream) { protect(key, in, n, out, stream, first); });
   }
+  transits[parts % 2].deliver();
+  transits[(parts + 1) % 2].deliver();
 }
 
 }  // namespace privface::cuda

@@ -35,7 +35,7 @@ class DeviceMechanism {
   Layout layout_;
   uint32_t count_, slices_ = 0;
   Sampler sampler_;
-  std::shared_ptr<void> gain_, offset_, tiles_, slots_, taps_;
+  std::shared_ptr<void> gain_, offset_, tiles_, slots_, taps_, sent_;
   std::shared_ptr<Staging> staging_;
 };
 

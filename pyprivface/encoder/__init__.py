@@ -99,12 +99,12 @@ class Encoder:
         session = self._session()
         if not cuda.on_gpu(values):
             return session.run(None, {"packet": values})[0]
-        with cuda.settled(values) as tensor:  # ONNX Runtime works on a stream of its own
-            binding = session.io_binding()
-            binding.bind_input("packet", "cuda", tensor.device, np.int8, tuple(values.shape), tensor.pointer)
-            binding.bind_output("signature")
-            session.run_with_iobinding(binding)
-            return binding.copy_outputs_to_cpu()[0]
+        tensor = cuda.settled(values)  # ONNX Runtime works on a stream of its own
+        binding = session.io_binding()
+        binding.bind_input("packet", "cuda", tensor.device, np.int8, tuple(values.shape), tensor.pointer)
+        binding.bind_output("signature")
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0]
 
     def _session(self) -> Any:
         """A session's threads do not survive a fork, so each process has its own."""

@@ -5,8 +5,7 @@ from __future__ import annotations
 import secrets
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -45,6 +44,8 @@ def require() -> None:
 
 
 def on_gpu(array: Any) -> bool:
+    if hasattr(array, "is_cuda"):  # torch's, and quicker to ask
+        return array.is_cuda
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
 
 
@@ -56,20 +57,64 @@ def dtype_name(array: Any) -> str:
     return str(getattr(array, "dtype", "")).removeprefix("torch.")
 
 
-def _library(tensor: Any) -> Any:
-    """torch or cupy: the caller's own library, which allocates our results and names the current stream."""
-    for name, kind in (("torch", "Tensor"), ("cupy", "ndarray")):
-        if name in sys.modules and isinstance(tensor, getattr(sys.modules[name], kind)):
-            return sys.modules[name]
+class _Torch:
+    """The caller's own library allocates our results and names the stream that the caller works on."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def borrow(self, tensor: Any) -> _native.Tensor:
+        return _native.Tensor(self.module.utils.dlpack.to_dlpack(tensor.contiguous()))
+
+    def empty(self, beside: Any, shape: tuple[int, ...]) -> Any:
+        return beside.new_empty(shape, dtype=self.module.int8)
+
+    def stream(self, gpu: int) -> int:
+        return self.module.cuda.current_stream(gpu).cuda_stream
+
+    def wait(self, gpu: int) -> None:
+        self.module.cuda.current_stream(gpu).synchronize()
+
+    def to_host(self, tensor: Any) -> NDArray[Any]:
+        return tensor.cpu().numpy()
+
+
+class _CuPy:
+    """As `_Torch`."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def borrow(self, array: Any) -> _native.Tensor:
+        with array.device:  # -1 asks for no synchronisation: our work goes on the caller's stream
+            return _native.Tensor(self.module.ascontiguousarray(array).__dlpack__(stream=-1))
+
+    def empty(self, beside: Any, shape: tuple[int, ...]) -> Any:
+        with beside.device:
+            return self.module.empty(shape, dtype=self.module.int8)
+
+    def stream(self, gpu: int) -> int:
+        return self.module.cuda.get_current_stream(gpu).ptr
+
+    def wait(self, gpu: int) -> None:
+        self.module.cuda.get_current_stream(gpu).synchronize()
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return array.get()
+
+
+def _library(tensor: Any) -> _Torch | _CuPy:
+    if (torch := sys.modules.get("torch")) and isinstance(tensor, torch.Tensor):
+        return _Torch(torch)
+    if (cupy := sys.modules.get("cupy")) and isinstance(tensor, cupy.ndarray):
+        return _CuPy(cupy)
     raise InputError(
         f"A GPU tensor must be torch's or CuPy's, not {type(tensor)}. Convert it by from_dlpack."
     )
 
 
 def to_host(array: Any) -> NDArray[Any]:
-    if not on_gpu(array):
-        return np.asarray(array)
-    return array.cpu().numpy() if _library(array).__name__ == "torch" else array.get()
+    return _library(array).to_host(array) if on_gpu(array) else np.asarray(array)
 
 
 def like(values: NDArray[Any], given: Any) -> Any:
@@ -81,38 +126,16 @@ def like(values: NDArray[Any], given: Any) -> Any:
 def stack(rows: Sequence[Any]) -> Any:
     """On the GPU if all rows are there."""
     if all(map(on_gpu, rows)):
-        return _library(rows[0]).stack(rows)
+        return _library(rows[0]).module.stack(rows)
     return np.stack([to_host(row) for row in rows])
 
 
-@contextmanager
-def _callers_stream(tensor: Any) -> Iterator[tuple[Any, int]]:
-    """With the tensor's GPU current: the tensor, contiguous, and the stream that the caller works on."""
+def settled(tensor: Any) -> _native.Tensor:
+    """Holds the tensor's memory, once the caller's stream has finished writing it."""
     library = _library(tensor)
-    if library.__name__ == "torch":
-        with library.cuda.device(tensor.device):
-            yield tensor.contiguous(), library.cuda.current_stream().cuda_stream or _LEGACY_STREAM
-    else:
-        with tensor.device:
-            yield library.ascontiguousarray(tensor), library.cuda.get_current_stream().ptr or _LEGACY_STREAM
-
-
-def _borrow(tensor: Any) -> _native.Tensor:
-    # -1 asks for no synchronisation. None is needed: our work goes on the stream that the producer would
-    # have made us wait for, its current one.
-    return _native.Tensor(tensor.__dlpack__(stream=-1))
-
-
-@contextmanager
-def settled(tensor: Any) -> Iterator[_native.Tensor]:
-    """The tensor's memory, once the caller's stream has finished writing it."""
-    with _callers_stream(tensor) as (contiguous, _):
-        library = _library(tensor)
-        current = (
-            library.cuda.current_stream if library.__name__ == "torch" else library.cuda.get_current_stream
-        )
-        current().synchronize()
-        yield _borrow(contiguous)
+    borrowed = library.borrow(tensor)
+    library.wait(borrowed.device)
+    return borrowed
 
 
 def _prove(mechanism: _native.Mechanism, on_device: _native.CudaMechanism) -> None:
@@ -133,13 +156,13 @@ def _prove(mechanism: _native.Mechanism, on_device: _native.CudaMechanism) -> No
 def _on_device(
     mechanism: _native.Mechanism, device: int, stream: int = _LEGACY_STREAM
 ) -> _native.CudaMechanism:
-    if device not in _proven.get(mechanism, ()):
-        require()
-        with _proving:
-            candidate = _native.CudaMechanism(mechanism, device, stream)
-            _prove(mechanism, candidate)
-            _proven.setdefault(mechanism, {}).setdefault(device, candidate)
-    return _proven[mechanism][device]
+    if proven := _proven.get(mechanism, {}).get(device):
+        return proven
+    require()
+    with _proving:
+        candidate = _native.CudaMechanism(mechanism, device, stream)
+        _prove(mechanism, candidate)
+        return _proven.setdefault(mechanism, {}).setdefault(device, candidate)
 
 
 def protect_host(mechanism: _native.Mechanism, crops: NDArray[np.uint8], device: int) -> NDArray[np.int8]:
@@ -154,9 +177,9 @@ def protect_resident(mechanism: _native.Mechanism, crops: Any, shape: tuple[int,
             f"Crops must be uint8 of shape (N, 112, 112, 3), not {crops.dtype} {tuple(crops.shape)}."
         )
     library = _library(crops)
-    with _callers_stream(crops) as (contiguous, stream):
-        on_device = _on_device(mechanism, gpu_of(crops), stream)
-        place = {"device": crops.device} if library.__name__ == "torch" else {}
-        values = library.empty((len(crops), *shape), dtype=library.int8, **place)
-        on_device.protect(_borrow(contiguous), _borrow(values), stream)
+    borrowed = library.borrow(crops)
+    stream = library.stream(borrowed.device) or _LEGACY_STREAM
+    on_device = _on_device(mechanism, borrowed.device, stream)
+    values = library.empty(crops, (crops.shape[0], *shape))
+    on_device.protect(borrowed, library.borrow(values), stream)
     return values

@@ -1,5 +1,8 @@
 """What only a real GPU can show. It uses no shared fixture, so that it runs beside pytest and torch alone."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -33,6 +36,24 @@ def test_the_kernels_pass_their_self_test_and_draw_noise_for_each_face(layout, k
     profile = Profile.calibrate(CROPS, layout=layout, keep=keep, epsilon_mean=2)
     first, second = profile.protect(CROPS[[0, 0]], device="cuda")
     assert np.mean(first == second) < 0.7
+    if torch.cuda.is_available():  # with no room to spare, where a sanitizer sees any overrun
+        first, second = cuda.to_host(profile.protect(torch.from_numpy(CROPS[[0, 0]]).cuda()))
+        assert np.mean(first == second) < 0.7
+
+
+def test_channels_that_are_left_out_pass_the_self_test_and_hold_zeros():
+    whole = Profile.calibrate(CROPS, layout="dctdp", epsilon_mean=4)
+    sent = np.random.default_rng(0).random(189) < 0.1
+    profile = replace(whole, span=whole.span * sent[:, None, None], epsilon_total=1e6)
+    assert np.array_equal(profile.protect(CROPS, device="cuda").any(axis=(0, 2, 3)), sent)
+
+
+def test_host_calls_from_several_threads_keep_their_crops_apart(noiseless):
+    batches = [np.repeat(crop[None], 100, 0) for crop in CROPS]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda batch: noiseless.protect(batch, device="cuda"), batches))
+    for values, batch in zip(found, batches, strict=True):
+        assert_same(values, noiseless.protect(batch))
 
 
 def test_a_host_batch_larger_than_the_staging_memory_is_whole(noiseless):

@@ -48,11 +48,10 @@ class OnSecondGpu(GpuArray):
 
 
 class GpuTensor(torch.Tensor):
+    is_cuda = True
+
     def __dlpack_device__(self):
         return 2, 0
-
-    def __dlpack__(self, *, stream):
-        return as_if_on_gpu(self.numpy())
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +79,7 @@ def gpu(emulated, monkeypatch):
         ascontiguousarray=lambda array: np.ascontiguousarray(array).view(GpuArray),
         empty=lambda shape, dtype: np.empty(shape, dtype).view(GpuArray),
         stack=lambda rows: np.stack(rows).view(GpuArray),
-        cuda=SimpleNamespace(get_current_stream=lambda: stream),
+        cuda=SimpleNamespace(get_current_stream=lambda gpu: stream),
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(cuda, "_proven", {})
@@ -91,10 +90,8 @@ def gpu(emulated, monkeypatch):
 @pytest.fixture
 def torch_stream(gpu, monkeypatch):
     stream = SimpleNamespace(cuda_stream=0, waits=[], synchronize=lambda: stream.waits.append(1))
-    empty = torch.empty
-    monkeypatch.setattr(torch.cuda, "device", lambda _: nullcontext())
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: stream)
-    monkeypatch.setattr(torch, "empty", lambda *shape, **how: empty(*shape, **how).as_subclass(GpuTensor))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda gpu: stream)
+    monkeypatch.setattr(torch.utils.dlpack, "to_dlpack", lambda tensor: as_if_on_gpu(tensor.numpy()))
     return stream
 
 
@@ -122,8 +119,7 @@ def test_so_is_a_torch_tensor(gpu, torch_stream, noiseless, crops, current, laun
     assert isinstance(values, GpuTensor) and values.dtype == torch.int8
     assert gpu.emulated.last_stream() == launched_on and not torch_stream.waits
     assert_same(cuda.to_host(cuda.stack(list(values))), noiseless.protect(crops[::8]))
-    with cuda.settled(values) as borrowed:
-        assert borrowed.pointer == values.data_ptr() and torch_stream.waits
+    assert cuda.settled(values).pointer == values.data_ptr() and torch_stream.waits
 
 
 def test_work_on_another_gpu_makes_no_context_on_the_first(gpu, noiseless, crops):
@@ -204,7 +200,7 @@ def test_doctor_names_a_library_that_the_listed_provider_lacks(gpu, gpu_runtime,
 
 def test_host_crops_go_to_the_gpu_and_come_back(gpu, noiseless, crops):
     values = noiseless.protect(crops[:3], device="cuda")
-    assert type(values) is np.ndarray and gpu.emulated.last_stream() == 1
+    assert type(values) is np.ndarray and gpu.emulated.last_stream() > 2  # none of the default streams
     assert_same(values, noiseless.protect(crops[:3]))
 
 

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -56,6 +57,13 @@ def test_the_kernels_match_the_cpu_bit_for_bit(native, emulated, calibrated, cro
 @pytest.mark.parametrize("keep", [1, 17, 4096, 4097, 37044])
 def test_compact_profiles_of_any_size_match(native, emulated, keep, crops):
     paths, values = native.case(Profile.calibrate(crops[:8], keep=keep, epsilon_mean=100), crops[6:9])
+    assert native.run(emulated, *paths).stdout == values
+
+
+def test_a_batch_that_goes_through_in_parts_matches_with_channels_left_out(native, emulated, crops):
+    whole = Profile.calibrate(crops[:4], layout="dctdp", epsilon_mean=4)
+    sent = np.random.default_rng(0).random((189, 1, 1)) < 0.1
+    paths, values = native.case(replace(whole, span=whole.span * sent, epsilon_total=1e6), crops[4:8])
     assert native.run(emulated, *paths).stdout == values
 
 

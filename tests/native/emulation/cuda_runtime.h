@@ -32,6 +32,7 @@ struct alignas(8) uint2 {
 enum cudaError_t { cudaSuccess, cudaErrorInsufficientDriver, cudaErrorInvalidDevice, cudaErrorLaunchFailure };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+constexpr unsigned cudaStreamNonBlocking = 1;
 using cudaStream_t = struct Stream*;
 struct cudaLaunchConfig_t {
   dim3 gridDim{}, blockDim{};
@@ -74,6 +75,8 @@ struct Job;
 inline thread_local dim3 threadIdx, blockIdx;
 
 inline void __syncthreads() { pthread_barrier_wait(&emulation::barrier); }
+
+inline int __ffs(uint32_t bits) { return __builtin_ffs(bits); }
 
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
   uint32_t result = 0;
@@ -119,7 +122,8 @@ inline cudaError_t cudaSetDevice(int device) {
 
 inline cudaError_t cudaMalloc(void** memory, size_t size) {
   emulation::use_context();
-  emulation::allocated[*memory = malloc(size)] = size;
+  *memory = memset(malloc(size), 0x5a, size);  // neither zeros nor what the test itself freed
+  emulation::allocated[*memory] = size;
   return ++emulation::allocations, cudaSuccess;
 }
 
@@ -131,13 +135,24 @@ inline cudaError_t cudaFree(void* memory) {
 
 inline cudaError_t cudaMallocHost(void** memory, size_t size) { return cudaMalloc(memory, size); }
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
-inline cudaError_t cudaMemset(void* to, int value, size_t size) {
+inline cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t) {
   return memset(to, value, size), cudaSuccess;
 }
 
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind) {
   return memcpy(to, from, size), cudaSuccess;
 }
+
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                                   cudaStream_t) {
+  return cudaMemcpy(to, from, size, kind);
+}
+
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return emulation::use_context(), *stream = static_cast<cudaStream_t>(malloc(1)), cudaSuccess;
+}
+
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return free(stream), cudaSuccess; }
 
 inline cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   *status = cudaStreamCaptureStatus(reinterpret_cast<uintptr_t>(stream) == emulation::kCapturingStream);
