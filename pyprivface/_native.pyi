@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,9 +35,7 @@ MAX_FRAMES: int
 SAYS_TOO_LITTLE_ADVICE: str
 
 # The crop, box, landmarks, pose, quality, problem and advice.
-Sighting: TypeAlias = tuple[
-    NDArray[np.uint8], tuple[float, ...], list[complex], tuple[float, ...], float, str, str
-]
+type Sighting = tuple[NDArray[np.uint8], tuple[float, ...], list[complex], tuple[float, ...], float, str, str]
 
 class PixelFormat:
     rgb: PixelFormat

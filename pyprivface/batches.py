@@ -1,10 +1,9 @@
 """Working through many crops or photos in flat memory."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,6 @@ from numpy.typing import NDArray
 from pyprivface.errors import PhotoError
 from pyprivface.kernels import as_crops, thread_count
 from pyprivface.progress import track
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MAX_WORKERS = 8  # each may hold a decoded photo
 
@@ -49,7 +45,7 @@ def threads_for_each(photos: int) -> int:
     return thread_count() // min(thread_count(), MAX_WORKERS, photos)
 
 
-def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | PhotoError]:
+def each_photo[T, R](work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | PhotoError]:
     """work(photo) in order, on all cores and in flat memory. A bad photo gives its error as its result."""
 
     def attempt(photo: T) -> R | PhotoError:
@@ -60,9 +56,4 @@ def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Iterator[R | Phot
 
     threads = min(thread_count(), MAX_WORKERS)
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R | PhotoError]] = deque()
-        for photo in photos:
-            pending.append(pool.submit(attempt, photo))
-            if len(pending) > 4 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        yield from pool.map(attempt, photos, buffersize=4 * threads)

@@ -1,5 +1,7 @@
 """Labelled photos: a folder with one subfolder for each person."""
 
+from __future__ import annotations  # so that inspect.signature needs no name that only mypy imports
+
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +75,7 @@ class People:
     skipped: list[tuple[Path, str]]  # with the reason
 
 
-def load_people(folder: StrPath, detector: "Detector", face: "Choice" = "central") -> People:
+def load_people(folder: StrPath, detector: Detector, face: Choice = "central") -> People:
     """Align every photo of a labelled folder. Photos that cannot be used are listed in `skipped`."""
     photos = list_photos(folder)
     crops = np.empty((len(photos), 112, 112, 3), np.uint8)

@@ -2,9 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _shown = False
 
@@ -21,7 +18,7 @@ def note(line: str) -> None:
     tqdm.write(line, file=sys.stderr)
 
 
-def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     if not _shown:
         return items
     from tqdm import tqdm

@@ -89,7 +89,7 @@ class Release:
                 raise ValueError
             release = cls(folder, manifest, files, found)
             release._check()
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, RecursionError:
             raise FormatError(f"{folder / MANIFEST} is damaged. Copy the release again.") from None
         return release
 

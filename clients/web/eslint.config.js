@@ -1,3 +1,4 @@
+// typescript-eslint needs the API of TypeScript 6, which package.json installs as "typescript". tsc is 7.
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";

@@ -74,7 +74,7 @@ class KernelRow:
     faces_per_s: float = 0
     times_ours: float = 1  # against the first row of the same setting
 
-    def timed(self, name: str, timing: Timing, device_us: float | None = None) -> "KernelRow":
+    def timed(self, name: str, timing: Timing, device_us: float | None = None) -> KernelRow:
         times = replace(self, p50_us=timing.p50_us, p99_us=timing.p99_us, device_us=device_us)
         return replace(times, name=name, calls=timing.calls)
 

@@ -1,5 +1,7 @@
 """From a photo to a packet: decode, find, align, judge, level, protect."""
 
+from __future__ import annotations  # so that inspect.signature needs no name that only mypy imports
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +25,7 @@ class Capture:
     For OpenCV's arrays, pass bgr=True.
     """
 
-    def __init__(self, release: "Release") -> None:
+    def __init__(self, release: Release) -> None:
         self.profile = release.profile
         self.detector = Detector(release.read("detector.onnx"))
 

@@ -24,7 +24,7 @@ class Sighting(NamedTuple):
     crop: NDArray[np.uint8]  # (112, 112, 3), aligned and levelled
 
     @classmethod
-    def of(cls, seen: "_native.Sighting") -> Self:
+    def of(cls, seen: _native.Sighting) -> Self:
         crop, box, points, pose, quality, problem, advice = seen
         landmarks = tuple((point.real, point.imag) for point in points)
         return cls(Face(Box(*box), landmarks, Pose(*pose), quality, problem or None, advice or None), crop)

@@ -50,7 +50,7 @@ class Frame:
             self.native()
         except InputError as error:
             raise UnreadablePhotoError(str(error)) from None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise UnreadablePhotoError("Give a frame's sizes and strides as whole numbers.") from None
 
     def __repr__(self) -> str:

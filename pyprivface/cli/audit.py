@@ -70,7 +70,7 @@ def audit_options(
     }
 
 
-def _finish(report: "Report", out: Path | None, record: bool, as_json: bool) -> None:
+def _finish(report: Report, out: Path | None, record: bool, as_json: bool) -> None:
     from pyprivface.audit.pressure import running
 
     if out:

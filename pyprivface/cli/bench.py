@@ -34,17 +34,17 @@ def _load_crops(path: Path) -> Any:
 
     try:
         return np.load(path)
-    except (ValueError, EOFError):
+    except ValueError, EOFError:
         raise InputError(f"{path} is not an array of crops. Write one with numpy.save.") from None
 
 
-def _kernel_line(row: "KernelRow") -> str:
+def _kernel_line(row: KernelRow) -> str:
     p50, p99, gpu = ("" if us is None else f"{us:,.1f}" for us in (row.p50_us, row.p99_us, row.device_us))
     setting = row.layout, row.device, row.batch, row.threads, row.name
     return KERNEL_LINE.format(*setting, p50, p99, f"{row.faces_per_s:,.0f}", f"{row.times_ours:.2f}", gpu)
 
 
-def _stage_line(row: "StageRow") -> str:
+def _stage_line(row: StageRow) -> str:
     return STAGE_LINE.format(row.stage, f"{row.p50_us / 1e3:.3f}", f"{row.p99_us / 1e3:.3f}")
 
 

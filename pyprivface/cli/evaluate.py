@@ -81,7 +81,7 @@ def _counts(text: str) -> list[int]:
     return [int(word) for word in words]
 
 
-def _lines(result: "Evaluation") -> list[str]:
+def _lines(result: Evaluation) -> list[str]:
     lines = [
         f"{result.pairs:,} pairs of {result.photos:,} photos; "
         f"{len(result.unusable)} unusable, counted as errors",

@@ -114,7 +114,7 @@ def enroll(
     raise typer.Exit(2 if skipped else 0)
 
 
-def _enrolment_lines(report: "Enrolment") -> list[str]:
+def _enrolment_lines(report: Enrolment) -> list[str]:
     lines = [f"Skipped {path}: {reason}" for path, reason in report.skipped]
     lines += [f"Left out {path}: it is in no person's folder. Move it into one." for path in report.outside]
     if report.erased:
@@ -321,7 +321,7 @@ def rotate(new_key: Path, gallery: GalleryOption, key: KeyOption, as_json: JsonO
         _summarise("\n".join(lines), opened, as_json)
 
 
-def _open(gallery: str, key: Path) -> "Gallery":
+def _open(gallery: str, key: Path) -> Gallery:
     from pyprivface import Gallery, Key
 
     return Gallery(gallery, None, Key.load(key))
@@ -337,7 +337,7 @@ def _matcher(
     challenge: str,
     files: int,
     **options: Any,
-) -> tuple["Gallery", "Intake"]:
+) -> tuple[Gallery, Intake]:
     from pyprivface import Gallery, Key, PersonalKey, Release
     from pyprivface.intake import Intake
 
@@ -349,7 +349,7 @@ def _matcher(
     return Gallery(gallery, opened, secret, **({"create": False} | options)), intake
 
 
-def _summarise(what: str, gallery: "Gallery", as_json: bool) -> None:
+def _summarise(what: str, gallery: Gallery, as_json: bool) -> None:
     people, signatures = len(gallery), gallery.size
     show(
         {"people": people, "signatures": signatures},

@@ -116,7 +116,7 @@ def revoke_token(label: Label, gallery: GalleryOption, key: KeyOption, as_json: 
     raise typer.Exit(0 if revoked else 1)
 
 
-def _tokens(gallery: str, key: Path) -> "Tokens":
+def _tokens(gallery: str, key: Path) -> Tokens:
     from pyprivface.sealing.keys import Key
     from pyprivface.service import Tokens
 

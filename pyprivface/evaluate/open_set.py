@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -84,7 +85,7 @@ def open_set(
         stated_rate=rate,
         extrapolated=fitted.extrapolated(rate, people),
         strangers=int(stranger.sum()),
-        strangers_let_in=float(accepted[stranger].sum() / max(stranger.sum(), 1)),
+        strangers_let_in=float(accepted[stranger].sum() / max(int(stranger.sum()), 1)),
         members=int(member.sum()),
         members_found=float(accepted[member].mean()),
         members_found_in_hindsight=float(found[let_in <= rate].max()),
@@ -105,7 +106,7 @@ def _choose(
 
 
 def _search(
-    vectors: Floats, labels: NDArray[np.int64], rows: NDArray[np.intp], thresholds: Thresholds
+    vectors: NDArray[Any], labels: NDArray[np.int64], rows: NDArray[np.intp], thresholds: Thresholds
 ) -> tuple[Floats, NDArray[np.int64]]:
     """Each photo's best score in a gallery of `rows`, scored as a Gallery does, and whose it is."""
     scores, named = np.full(len(vectors), np.nan), np.full(len(vectors), -1)

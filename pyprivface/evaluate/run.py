@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ def encode_photos(paths: Sequence[Path], release: Release, draws: int = 1, backb
     results = enumerate(
         track(each_photo(lambda path: capture.crop(path, "central"), paths), "Encoding", len(paths))
     )
-    while batch := list(islice(results, _BATCH)):
+    for batch in batched(results, _BATCH, strict=False):
         unusable += [(paths[row], str(crop)) for row, crop in batch if isinstance(crop, PhotoError)]
         if found := {row: crop for row, crop in batch if not isinstance(crop, PhotoError)}:
             rows, crops = list(found), np.stack(list(found.values()))
@@ -76,7 +76,7 @@ class PairFigures:
     curve: tuple[Floats, Floats]
 
     @staticmethod
-    def measure(vectors: Sequence[NDArray[np.float32]], pairs: Pairs) -> "PairFigures":
+    def measure(vectors: Sequence[NDArray[np.float32]], pairs: Pairs) -> PairFigures:
         scores = [pair_scores(draw, pairs.first, pairs.second) for draw in vectors]
         each = [pair_accuracy(draw, pairs.same, pairs.folds) for draw in scores]
         pooled = np.concatenate(scores), np.tile(pairs.same, len(scores))

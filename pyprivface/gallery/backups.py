@@ -1,7 +1,5 @@
 """Making a gallery from a backup, without those who were erased since."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -121,7 +119,7 @@ def _copy_the_living(source: Vault, draft: Vault, live: _Live | None) -> Restore
         held = np.array([entry in expiries for entry in _entries(rows)])
         marked = np.array([since.has_name(name) for name in rows.names])
         related |= bool(held.any() or marked.any())
-        moments = list(map(expiries.get, _entries(rows), rows.expiries.tolist()))
+        moments = list(map(expiries.get, _entries(rows), rows.expiries.tolist(), strict=True))
         rows = replace(rows, expiries=np.array(moments, np.int64))
         gone = (~held & (marked | absent_is_erased)) | (rows.expiries <= now())
         if gone.any():

@@ -1,7 +1,5 @@
 """The edits of one write transaction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

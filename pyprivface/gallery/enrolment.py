@@ -1,7 +1,5 @@
 """One call's enrolment: which signatures are new, which are refused, and whose expiry is set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial

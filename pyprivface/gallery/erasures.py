@@ -5,8 +5,6 @@ and is stored encrypted. Marks are only ever added. Each has a random stamp, whi
 of a name from the first.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """A few signatures, ready to be scored against others."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass

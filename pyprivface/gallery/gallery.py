@@ -1,7 +1,5 @@
 """Enrol, identify, verify and forget."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress

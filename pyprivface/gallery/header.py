@@ -1,7 +1,5 @@
 """The one blob that says which others make up a gallery."""
 
-from __future__ import annotations
-
 import json
 import secrets
 from dataclasses import dataclass, field, replace

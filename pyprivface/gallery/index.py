@@ -1,7 +1,5 @@
 """A matcher's own copy of the gallery, decrypted and ready to search."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 

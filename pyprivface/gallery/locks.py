@@ -5,8 +5,6 @@ key shows the same face as a name's other keys, or one that is enrolled elsewher
 for that.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

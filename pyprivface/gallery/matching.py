@@ -1,7 +1,5 @@
 """From signatures and enrolled rows to scores, and from scores to matches."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -4,8 +4,6 @@ Nothing depends on a session's settings, and each statement names the table's sc
 PgBouncer drops a URL's `options`, and gives each transaction whichever session is free.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from typing import Any
@@ -62,7 +60,7 @@ class PostgresStore(Store):
         self.url = url
         try:
             self._options: dict[str, Any] = _PATIENCE | conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # its text quotes the URL, password included
+        except psycopg.Error, UnicodeError:  # its text quotes the URL, password included
             raise GalleryError(
                 "Cannot read the PostgreSQL URL. Write postgresql://user:password@host:port/name, "
                 "with special characters percent-encoded."

@@ -4,8 +4,6 @@ Searches and changes have a connection and a lock each. A change takes the searc
 store has given it its turn, so waiting for another writer holds up no search.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -248,7 +246,7 @@ class Replica:
             return number, Chunk.prepare(Rows.from_bytes(vault.cipher.decrypt(number, blob)), thresholds)
 
         if len(numbers) <= _IN_FLIGHT:
-            return dict(map(prepare, numbers, map(vault.store.get, numbers)))
+            return dict(map(prepare, numbers, map(vault.store.get, numbers), strict=True))
         chunks: dict[int, Chunk] = {}
         with ThreadPoolExecutor(min(thread_count(), 8)) as pool:
             for start in progress.track(range(0, len(numbers), _IN_FLIGHT), "Opening"):

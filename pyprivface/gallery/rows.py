@@ -1,7 +1,5 @@
 """Enrolled signatures as columns, and their plaintext layout inside a chunk."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Comparing new faces with those of their own name, with the gallery's, and with each other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Set
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A gallery in one SQLite file."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import sqlite3

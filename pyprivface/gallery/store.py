@@ -1,16 +1,12 @@
 """All that a gallery asks of a database: numbered blobs, and transactions over them."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pyprivface.gallery.errors import BusyError, PlaceTakenError, StoreError
-
-T = TypeVar("T")
 
 TABLE = "pyprivface_gallery"
 ANNEX_TABLE = "pyprivface_service"
@@ -133,7 +129,7 @@ class Store(ABC):
         """`get` outside a transaction."""
         return self._afresh_if_dead(lambda: self.get(number))
 
-    def _afresh_if_dead(self, first_step: Callable[[], T]) -> T:
+    def _afresh_if_dead[T](self, first_step: Callable[[], T]) -> T:
         """A connection that died while idle is made again."""
         reused = self._connection is not None
         try:

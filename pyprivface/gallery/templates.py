@@ -4,8 +4,6 @@ Both are derived from the index when a search first needs them, are held in memo
 as far as a change reaches. So nothing of a forgotten person stays in either.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What goes into a gallery, checked as it enters, and what comes out."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

@@ -6,8 +6,6 @@ reader catches up by comparing lists of numbers, and a chunk that is dropped, sw
 behind the header's back is noticed or ignored.
 """
 
-from __future__ import annotations
-
 import copy
 import os
 import secrets

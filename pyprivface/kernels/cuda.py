@@ -1,7 +1,5 @@
 """The CUDA kernels, and tensors that live on a GPU."""
 
-from __future__ import annotations
-
 import secrets
 import sys
 import threading

@@ -17,7 +17,7 @@ class Layout(StrEnum):
     COMPACT = "compact", 14, True
     DCTDP = "dctdp", 112, False
 
-    def __new__(cls, name: str, side: int = 0, selects: bool = False) -> "Layout":
+    def __new__(cls, name: str, side: int = 0, selects: bool = False) -> Layout:
         layout = str.__new__(cls, name)
         layout._value_, layout.side, layout.selects = name, side, selects
         return layout

@@ -1,5 +1,7 @@
 """The mechanism in plain NumPy: slow and obvious, for reading and for checking the kernels against."""
 
+from __future__ import annotations  # so that inspect.signature needs no name that only mypy imports
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,7 +34,7 @@ def block_dct(crops: NDArray[np.uint8], *, layout: str = "compact") -> NDArray[n
     return spectrum.reshape(-1, 3, 64, blocks, blocks)[:, :, 1:].reshape(-1, 189, blocks, blocks)
 
 
-def protect(profile: "Profile", crops: NDArray[np.uint8], words: NDArray[np.uint32]) -> NDArray[np.int8]:
+def protect(profile: Profile, crops: NDArray[np.uint8], words: NDArray[np.uint32]) -> NDArray[np.int8]:
     """`words` holds 32 random bits for each face and coefficient: (N, *profile.shape)."""
     span = profile.span.astype(int)
     coefficients = profile.select(block_dct(crops, layout=profile.layout))

@@ -25,8 +25,7 @@ def _quotas(root: Path, memberships: Path) -> Iterator[float]:
 
 @cache
 def usable_cores(root: Path = Path("/sys/fs/cgroup"), memberships: Path = Path("/proc/self/cgroup")) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, int(min([cores, *_quotas(root, memberships)])))
+    return max(1, int(min([os.process_cpu_count() or 1, *_quotas(root, memberships)])))
 
 
 @cache

@@ -63,7 +63,7 @@ def read_dlib(data: bytes, *, chip: bool = False) -> onnx.ModelProto:
         x = graph.MatMul(resampling(steps + 23.1), graph.MatMul(x, resampling(steps + 5.8).T))
     try:
         return graph.model(_network(graph, x, _tensors(data)), "embedding", (128,))
-    except (StopIteration, ValueError, IndexError):
+    except StopIteration, ValueError, IndexError:
         raise ModelError(
             "This .dat file is cut short or holds another network. "
             "Use dlib_face_recognition_resnet_model_v1.dat."

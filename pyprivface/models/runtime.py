@@ -25,8 +25,7 @@ def onnxruntime() -> Any:
 def _load_cuda_libraries(ort: Any) -> str:
     """Those that pip installs lie where the loader does not look. -> what could not be loaded."""
     with redirect_stdout(io.StringIO()) as printed:  # standard output may be carrying JSON
-        if hasattr(ort, "preload_dlls"):
-            ort.preload_dlls()
+        ort.preload_dlls()
     return " ".join(line for line in printed.getvalue().splitlines() if line.startswith("Failed"))
 
 
@@ -67,5 +66,4 @@ def open_session(model: Any, threads: int | None = None, device: str = "cpu") ->
         raise ModelError(f"ONNX Runtime cannot load this model on {device}: {error}") from error
     if gpu is not None and "CUDAExecutionProvider" not in session.get_providers():
         raise _cuda_failure(ort, "Its provider did not start.")
-    session.disable_fallback()  # versions before 1.23 ignore the option above
     return session

@@ -5,8 +5,6 @@ then their CRC-32 (big-endian), so that a mistyped key is an error rather than a
 another's place has more bytes after its two secrets: see `Key.succeeding`.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -68,7 +68,7 @@ class Signature:
         return self.key_id is not None
 
     @classmethod
-    def pool(cls, signatures: Iterable["Signature"]) -> Self:
+    def pool(cls, signatures: Iterable[Signature]) -> Self:
         """The mean of several frames of one visit, at length 1. A pooled one weighs as much as its frames."""
         frames = list(signatures) if isinstance(signatures, Iterable) else []
         if not frames or not all(isinstance(frame, Signature) for frame in frames):

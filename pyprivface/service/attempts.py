@@ -1,7 +1,5 @@
 """Enrol, verify, renew and identify: what each caller may send, and what each is told."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
@@ -126,7 +124,7 @@ class Attempts:
             vectors = vectors_of([opened], release)
             if not opened.locked:
                 release.thresholds.require_informative(vectors)
-        except (MismatchError, InputError):
+        except MismatchError, InputError:
             message = (
                 "This was made with another release than the service's. Get /v1/release and capture again."
             )

@@ -1,19 +1,13 @@
 """Requests that arrive while the database is busy share its next round trip and its next flush."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MAX_BATCH = 128
 
 
-class Batcher(Generic[Item, Result]):
+class Batcher[Item, Result]:
     """Runs `work` on one thread. It returns a result or an exception for each item, or raises for all.
 
     Batches start at least `spacing` seconds apart. An idle service never waits for that, and a busy one

@@ -38,7 +38,7 @@ def _name(text: str) -> str:
 def _decoded(text: Any) -> bytes:
     try:
         return base64.b64decode(text, validate=True)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError("sealed bytes are sent as text, in standard base64 with its padding") from None
 
 

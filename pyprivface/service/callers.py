@@ -1,7 +1,5 @@
 """From the secret that a request bears to who is calling."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from pyprivface.gallery.annex import Annex

@@ -1,7 +1,5 @@
 """Challenges that any worker can check. Giving one out stores nothing; the desk stores the spent."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import hmac

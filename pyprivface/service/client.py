@@ -1,13 +1,11 @@
 """A client of the service: it captures, encodes, locks, gets a challenge and seals."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 from urllib.parse import quote, urlencode
 
 from pyprivface.capture import Capture, Photo
@@ -26,8 +24,8 @@ from pyprivface.service.record import Event
 from pyprivface.service.tickets import Action, Status
 from pyprivface.service.transport import Transport
 
-Face: TypeAlias = Photo | Packet | Signature
-Faces: TypeAlias = Face | Sequence[Face]
+type Face = Photo | Packet | Signature
+type Faces = Face | Sequence[Face]
 Sends = Literal["locked", "plain", "packets"]
 
 

@@ -5,8 +5,6 @@ admitted the attempt. So guesses that are sent all at once, to any workers, are 
 that come one by one, and honest attempts that are under way never count against anyone.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """What every call under /v1 passes, in this order: its token, its role, and the limits on its body."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Coroutine

@@ -1,7 +1,5 @@
 """The record: who enrolled, forgot or was let in, and when."""
 
-from __future__ import annotations
-
 import os
 import time
 from dataclasses import dataclass

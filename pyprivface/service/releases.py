@@ -1,7 +1,5 @@
 """The part of a release that clients are given, and their copy of it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """One worker's connections, and the work that is no attempt: tickets, the record and housekeeping."""
 
-from __future__ import annotations
-
 import threading
 from contextlib import suppress
 from datetime import datetime

@@ -1,7 +1,5 @@
 """What a service is started with."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

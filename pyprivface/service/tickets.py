@@ -1,7 +1,5 @@
 """A ticket lets one browser enrol or verify one name, and holds the result for the back end."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import asdict, dataclass
 from typing import Literal

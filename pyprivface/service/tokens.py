@@ -1,7 +1,5 @@
 """Tokens: who may call the service. Only a hash of each is stored, and its role is authenticated."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from contextlib import closing

@@ -1,7 +1,5 @@
 """The client's HTTP, on the standard library, so that a device needs no more than the base install."""
 
-from __future__ import annotations
-
 import ipaddress
 import json
 import re
@@ -91,7 +89,7 @@ def _parts(url: str) -> tuple[bool, str]:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
             return parts.scheme == "https", parts.hostname
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         pass
     raise InputError("The service's address is http://HOST:PORT or https://HOST, without a password.")
 
@@ -106,6 +104,6 @@ def is_loopback(host: str) -> bool:
 def _as_object(data: bytes) -> dict[str, Any]:
     try:
         found = json.loads(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return found if isinstance(found, dict) else {}

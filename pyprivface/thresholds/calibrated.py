@@ -126,7 +126,7 @@ class Thresholds:
 
     def require_informative(self, vectors: Floats, *, unless: ArrayLike = False) -> None:
         """`unless` marks locked ones, which only the device could judge."""
-        if len(rows := np.flatnonzero(self.refused(vectors) & np.logical_not(unless))):
+        if len(rows := np.flatnonzero(self.refused(vectors) & ~np.asarray(unless, bool))):
             which = "This signature" if len(vectors) == 1 else f"The signature at index {rows[0]}"
             raise PoorSignatureError(
                 f"{which} says too little about anyone: it is like those of blurred, covered or faceless "
@@ -188,7 +188,7 @@ class Thresholds:
                 damage=Damage(_read(fields["discounts"], 2), _read(fields["refusals"], 2)),
                 **{name: float(_read(fields[name], 0)) for name in fields.keys() & _NUMBERS},
             )
-        except (ValueError, KeyError, TypeError, IndexError, RecursionError, ArithmeticError):
+        except ValueError, KeyError, TypeError, IndexError, RecursionError, ArithmeticError:
             raise FormatError("These thresholds are damaged. Export the release again.") from None
 
     @classmethod

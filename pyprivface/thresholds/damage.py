@@ -77,7 +77,7 @@ class Damage:
 
         # A regression shrinks towards zero. Stretch it until the copies get what they need.
         free = np.quantile(good, FREE_SHARE)
-        got = np.maximum(poor - free, 0).mean()
+        got = float(np.maximum(poor - free, 0).mean())
         stretch = _MARGIN * min(copies.needs.mean() / max(got, 1e-9), 8)
         measures = copies.regress(vectors, ridge)
         measures[:, -1] -= free
@@ -102,7 +102,7 @@ class _Copies(NamedTuple):
     ways: NDArray[np.intp]
     needs: NDArray[np.float64]
 
-    def where(self, keep: NDArray[np.bool_]) -> "_Copies":
+    def where(self, keep: NDArray[np.bool_]) -> _Copies:
         return _Copies(self.vectors[keep], self.ways[keep], self.needs[keep])
 
     def regress(self, good: Floats, ridge: float) -> Floats:

@@ -32,7 +32,7 @@ class Pools(NamedTuple):
     coherences: Floats
 
     @classmethod
-    def of_means(cls, means: Floats) -> "Pools":
+    def of_means(cls, means: Floats) -> Pools:
         lengths = np.sqrt(np.einsum("nd,nd->n", means, means))
         if (abs(lengths - 1) < 1e-4).all():  # single signatures need no copy
             return cls(means, np.ones_like(lengths))
@@ -52,7 +52,7 @@ def pool(vectors: Floats, labels: NDArray[np.intp]) -> Pools:
     sums = vectors[order[starts]]
     for person in np.flatnonzero(counts > 8):
         sums[person] = vectors[order[starts[person] : starts[person] + counts[person]]].sum(0)
-    for rank in range(1, min(counts.max(), 8)):
+    for rank in range(1, min(int(counts.max()), 8)):
         more = np.flatnonzero((counts > rank) & (counts <= 8))
         sums[more] += vectors[order[starts[more] + rank]]
     return Pools.of_means(sums / counts[:, None].astype(np.float32))

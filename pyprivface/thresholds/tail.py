@@ -13,7 +13,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,10 +128,10 @@ class Tail:
         strictly_ascending = 1e-9 * np.arange(len(closeness))
         return cls(score_of(closeness) + strictly_ascending, rates, measured_rate)
 
-    def score_at(self, rates: Table | float) -> Table:
+    def score_at(self, rates: Table | float) -> Any:
         return np.interp(-np.log(rates), self._rarities, self.scores)
 
-    def rate_at(self, scores: Table | float) -> Table:
+    def rate_at(self, scores: Table | float) -> Any:
         return np.exp(-np.interp(scores, self.scores, self._rarities))
 
     @cached_property

@@ -81,7 +81,9 @@ def inherited_profile(source: str, settings: Budget) -> Profile:
     stretch = _best_radius(span * other.step_epsilon) / _best_radius(other.span * other.step_epsilon)
     growth = (other.high - other.low) / 2 * (stretch - 1)
     low, high = other.low - growth, other.high + growth
-    return replace(other, low=low, high=high, span=span, epsilon_total=total, stem=None, card={})
+    return replace(
+        other, low=low, high=high, span=span.astype(np.uint8), epsilon_total=total, stem=None, card={}
+    )
 
 
 def starting_profile(batches: Iterable[np.ndarray], settings: Budget, weights: Tensor | None) -> Profile:

@@ -81,7 +81,7 @@ class Checkpoint:
         try:
             box = load(self.path.read_bytes())[_SEALED].numpy().tobytes()
             return load(self.cipher.decrypt(box, _SEALED.encode()))
-        except (CryptoError, KeyError):
+        except CryptoError, KeyError:
             raise TrainingError(
                 f"This key does not open {self.path}, or it is damaged. Give every machine the run's key "
                 "with --key. A run begun without it is under pyprivface/ledger.key in that user's "

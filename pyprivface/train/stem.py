@@ -88,7 +88,7 @@ class CompactDecoder(nn.Module):
 
         # The dense map fits what a coefficient's own gain leaves.
         factor = torch.linalg.cholesky(gram + RIDGE * variance.diag())
-        inside = np.flatnonzero(self.places < smooth)
+        inside = np.flatnonzero(self.places < smooth).tolist()
         self.gain.copy_(own / variance)
         cross[:, self.places[inside]] -= gram[:, inside] * self.gain[inside]
         emphasis = weights.flatten(0, 1)[self.channels].flatten()[:smooth].sqrt() * scale[:smooth]

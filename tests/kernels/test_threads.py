@@ -21,7 +21,7 @@ from pyprivface.kernels.threads import thread_count, usable_cores
     ],
 )
 def test_threads_stay_within_the_cpu_quota(tmp_path, monkeypatch, membership, files, cores):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     for name, text in {**files, "cgroup": f"4:memory:/other\n{membership}\n"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

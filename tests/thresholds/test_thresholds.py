@@ -58,7 +58,7 @@ def test_threshold_and_chance_are_inverse_and_follow_the_size():
     sizes = 10 ** np.arange(8)
     levels = [thresholds.threshold(1e-3, size) for size in sizes]
     assert (np.diff(levels) > 0).all() and levels[-1] < 1
-    assert list(map(thresholds.false_match_chance, levels, sizes)) == pytest.approx([1e-3] * 8)
+    assert list(map(thresholds.false_match_chance, levels, sizes, strict=True)) == pytest.approx([1e-3] * 8)
     assert thresholds.false_match_chance(-1.0, 5) == 1 and thresholds.false_match_chance(1.0) > 0
 
 

@@ -40,7 +40,7 @@ await build({
 
 await bundleWorker("tests/probe.ts", "build/probe.js");
 
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], {
+execFileSync(process.execPath, ["node_modules/@typescript/native/bin/tsc", "-p", "tsconfig.build.json"], {
   stdio: "inherit",
 });
 

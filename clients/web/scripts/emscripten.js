@@ -4,7 +4,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
-const VERSION = "3.1.58";
+const VERSION = "3.1.58"; // conda-forge's 4.0.9 comes with a Binaryen too old to optimise for it
 
 /** An environment whose PATH leads to the pinned `em++`. */
 export function emscriptenEnvironment() {

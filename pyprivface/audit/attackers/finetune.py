@@ -77,7 +77,9 @@ def fine_tune(
         with _autocast():
             output = model(_planes(_jitter(images[batch], rng)))
         cosines = functional.normalize(output.float().flatten(1)) @ functional.normalize(head).T
-        loss = functional.cross_entropy(COSINE_SCALE * cosines, targets[batch], label_smoothing=0.1)
+        loss = functional.cross_entropy(
+            COSINE_SCALE * cosines, targets[torch.from_numpy(batch)], label_smoothing=0.1
+        )
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()

@@ -87,7 +87,7 @@ class LinearDecoder:
             score = psnr(smaller.posterior_mean(seen, noise, novelty), trial, match_colour=True).mean()
             if score < best:
                 break
-            best, self._novelty = score, novelty
+            best, self._novelty = float(score), novelty
 
     def _distortion(self, captures: int) -> tuple[Floats, Floats, Floats]:
         """To a linear decoder, clipping and rounding are a gain, an offset and more noise (Bussgang)."""

@@ -154,7 +154,7 @@ class Ledger:
     def _open(self, position: int, box: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         try:
             arrays = dict(np.load(io.BytesIO(self._keyring.decrypt(box, str(position).encode()))))
-        except (CryptoError, TypeError):
+        except CryptoError, TypeError:
             if position:
                 raise self._damage(position) from None
             raise LedgerError(

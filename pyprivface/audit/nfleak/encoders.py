@@ -55,7 +55,7 @@ class LadderEncoder:
     def _recipe(self) -> bytes:
         digest = hashlib.sha256(repr((self.depth, self.mask, self.epochs, self.seed)).encode())
         for part in (self.weights.read_bytes(), self.images, self.labels, self.photos):
-            digest.update(memoryview(part))  # type: ignore[arg-type]
+            digest.update(memoryview(part))
         return digest.digest()
 
     def _cached(self, step: str, compute: Callable[[], Tensors]) -> Tensors:

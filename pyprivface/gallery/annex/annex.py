@@ -1,7 +1,5 @@
 """Reading and writing the entries, under the annex's secret."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """An entry, and the row that it is stored as."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -56,7 +54,7 @@ class Secret:
             text = sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(
                 data[_NONCE:], _bound(id, expires), data[:_NONCE], self._cipher_key
             )
-        except (CryptoError, ValueError):
+        except CryptoError, ValueError:
             return None
         return Entry(id, expires, *json.loads(text))
 

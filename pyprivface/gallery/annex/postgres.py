@@ -1,7 +1,5 @@
 """The annex as a second table in the gallery's schema."""
 
-from __future__ import annotations
-
 import zlib
 
 from pyprivface.gallery.annex.table import INDEXES, TABLE, AnnexStore

@@ -1,21 +1,17 @@
 """The annex's statements, which both databases run, and its file in SQLite."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from pyprivface.files import sync_folder
 from pyprivface.gallery.annex.entries import Row
 from pyprivface.gallery.errors import BusyError
 from pyprivface.gallery.sqlite import SqliteStore
 from pyprivface.gallery.store import ANNEX_TABLE, WAIT_SECONDS, Store
-
-T = TypeVar("T")
 
 TABLE = ANNEX_TABLE
 INDEXES = [
@@ -41,7 +37,7 @@ class AnnexStore(Store):
             yield
             self._run("COMMIT")
 
-    def alone(self, statement: Callable[[], T]) -> T:
+    def alone[T](self, statement: Callable[[], T]) -> T:
         return self._afresh_if_dead(statement)
 
     def select(self, ids: Collection[bytes]) -> list[Any]:
