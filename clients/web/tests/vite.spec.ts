@@ -35,7 +35,7 @@ test.beforeAll(() => {
   const tarball = run("npm", "pack", "--silent", "--ignore-scripts", PACKAGE).trim();
   run("npm", "install", "--silent", "--offline", `./${tarball}`);
   const strictly = ["--noEmit", "--strict", "--module", "preserve", "--target", "es2022"];
-  run(process.execPath, join(PACKAGE, "node_modules/typescript/bin/tsc"), ...strictly, "main.ts");
+  run(process.execPath, join(PACKAGE, "node_modules/@typescript/native/bin/tsc"), ...strictly, "main.ts");
 });
 
 test.afterAll(() => {
