@@ -18,6 +18,12 @@ def _table(heading: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
+def _over_seeds(values: list[float], *, digits: int) -> str:
+    """One seed has no spread to show, and 0 would read as certainty."""
+    spread = f" ± {np.std(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.{digits}f}{spread}"
+
+
 def _ladder_row(run: Run, release: str, attacker: str) -> list[str]:
     results = [ladder[release][attacker] for ladder in run.ladders]
     measured = [result for result in results if isinstance(result, Measurement)]
@@ -26,9 +32,9 @@ def _ladder_row(run: Run, release: str, attacker: str) -> list[str]:
     return [
         release,
         attacker,
-        f"{np.mean(guesses):.3f} ± {np.std(guesses):.3f}",
+        _over_seeds(guesses, digits=3),
         f"{np.mean([point.phi for point in points]):.2f}",
-        f"{np.mean(estimates):.2f} ± {np.std(estimates):.2f}",
+        _over_seeds(estimates, digits=2),
         f"{np.mean([result.at(2.0).lower_bound for result in measured]):.2f}",
         str(PAPER.get((release, attacker), "")),
     ]
@@ -48,9 +54,9 @@ def _sweep_table(name: str, sweep: Sweep) -> str:
 def markdown(run: Run) -> str:
     ladders, diagnostics = run.ladders, run.diagnostics
     photos = ", ".join(f"{count:,} {role}" for role, count in run.photos.items())
+    seeds = f"mean ± standard deviation over {len(ladders)} seeds" if len(ladders) > 1 else "one seed"
     parts = [
-        f"{run.people} people (log N = {math.log(run.people):.2f}); mean ± standard "
-        f"deviation over {len(ladders)} seed(s). Photos of the first: {photos}.",
+        f"{run.people} people (log N = {math.log(run.people):.2f}); {seeds}. Photos of the first: {photos}.",
         _table(
             ["release", "attacker", "P_guess", "Phi_2", "vRPI_2", "lower bound", "paper's P_guess, N = 736"],
             (_ladder_row(run, release, attacker) for release in ROWS for attacker in ROWS[release]),

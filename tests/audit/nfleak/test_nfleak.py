@@ -97,6 +97,7 @@ def test_the_whole_protocol_runs_as_one_command_and_resumes(tmp_path, monkeypatc
     command += ["--resnet18", f"{tmp_path}/weights", "--resnet50", f"{tmp_path}/weights"]
     first = CliRunner().invoke(app, command, catch_exceptions=False)
     assert "| R4 | A2 |" in first.stdout and "| 0.691 |" in first.stdout
+    assert "one seed" in first.stdout and "±" not in first.stdout
     results = json.loads((tmp_path / "out/nfleak.json").read_text())
     assert all(result["pressures"][1]["p_guess"] > 0.5 for result in results["ladders"][0]["R4"].values())
     assert len(results["diagnostics"]["mask"]) == len(protocol.MASKS)
